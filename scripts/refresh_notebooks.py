@@ -1,0 +1,55 @@
+"""Run the notebooks offline and store their outputs: uv run scripts/refresh_notebooks.py [NN...]"""
+
+import os
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import nbformat
+from nbclient import NotebookClient
+
+from lesson_kit.files import NOTEBOOKS, write_whole
+
+WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
+WIDGET_STATE = "application/vnd.jupyter.widget-state+json"
+METADATA = {
+    "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
+    "language_info": {"name": "python"},
+}
+
+
+def execute(path: Path) -> nbformat.NotebookNode:
+    """Run a notebook offline in an empty folder, failing on an error in a cell or a widget."""
+    notebook = nbformat.read(path, as_version=4)
+    unwanted = ("ANTHROPIC_", "LESSON_KIT_", "MPLBACKEND")
+    environment = {name: text for name, text in os.environ.items() if not name.startswith(unwanted)}
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        client = NotebookClient(notebook, timeout=300, record_timing=False, coalesce_streams=True)
+        client.execute(cwd=folder, env=environment)
+    widgets = notebook.metadata.get("widgets", {}).get(WIDGET_STATE, {}).get("state", {})
+    for widget in widgets.values():
+        for output in widget["state"].get("outputs", []):
+            if output["output_type"] == "error":
+                raise RuntimeError(f"A widget in {path.name} failed: {output['evalue']}")
+    return notebook
+
+
+def make_repeatable(notebook: nbformat.NotebookNode) -> None:
+    """Remove what differs from run to run: ids, versions and widgets, which need a kernel."""
+    notebook.metadata = nbformat.from_dict(METADATA)
+    for number, cell in enumerate(notebook.cells, 1):
+        cell.id = f"cell-{number}"
+        for output in cell.get("outputs", []):
+            if WIDGET_VIEW in output.get("data", {}):
+                output.data = nbformat.from_dict({"text/plain": "Run this cell to use the widget."})
+
+
+if __name__ == "__main__":
+    for path in sorted(NOTEBOOKS.glob("*.ipynb")):
+        if path.name.startswith(tuple(sys.argv[1:]) or ""):
+            started = time.perf_counter()
+            notebook = execute(path)
+            make_repeatable(notebook)
+            write_whole(path, nbformat.writes(notebook) + "\n")
+            print(f"{path.name}: {time.perf_counter() - started:.1f} s")

@@ -1,0 +1,42 @@
+"""Measure an AI agent's context. Each name loads its module on first use."""
+
+from importlib import import_module
+from typing import Any
+
+_NAMES_BY_MODULE = {
+    "errors": ["KitError"],
+    "files": ["DATA"],
+    "usage": ["request_size"],
+    "models": ["MODEL", "window"],
+    "prices": ["cost", "cost_parts", "rates", "set_price"],
+    "counting": ["count_file", "count_request", "tokens_in"],
+    "session": ["Session"],
+    "meter": ["watch"],
+    "client": ["connect"],
+    "logs": ["load"],
+    "analysis.composition": ["breakdown", "calls"],
+    "analysis.misses": ["cache_misses"],
+    "analysis.estimate": ["estimate"],
+    "analysis.forecast": ["forecast"],
+    "analysis.what_if": ["what_if"],
+    "analysis.remedies": ["compare_models", "remedies"],
+    "views.widgets": ["calculator", "explore"],
+    "views.report": ["report"],
+    "classroom": ["check", "exercise", "hint", "progress", "solution", "student"],
+}
+_MODULES = {"plot": "views.plot", "mini": "mini", "flood": "flood"}
+_MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
+
+__all__ = sorted([*_MODULE_OF, *_MODULES])
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"{__name__}.{_MODULES[name]}")
+    if name in _MODULE_OF:
+        return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,193 @@
+"""Dollars for a usage. The rates come from genai-prices, or from the user."""
+
+import time
+from datetime import UTC, date, datetime
+from decimal import Decimal, InvalidOperation
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import msgspec
+
+from lesson_kit import models
+from lesson_kit.errors import KitError, UnknownModel, whole_number
+from lesson_kit.usage import Usage, read_usage
+
+MILLION = 1_000_000
+# genai-prices has no US-only rate, and its batch rates start only in October 2026.
+BATCH_FACTOR = Decimal("0.5")
+US_ONLY_FACTOR = Decimal("1.1")
+# No listed price changes inside a half hour, so one look-up serves all of its requests.
+_PERIOD_SECONDS = 1800
+
+type Amount = Decimal | int | float | str
+
+
+class Rates(NamedTuple):
+    """Dollars per million tokens, and per thousand searches. None where no rate is known."""
+
+    input: Decimal
+    output: Decimal
+    cache_read: Decimal | None = None
+    cache_write: Decimal | None = None
+    cache_write_1h: Decimal | None = None
+    web_search: Decimal | None = None
+
+
+class Cost(msgspec.Struct, frozen=True, gc=False):
+    """Dollars, by what they paid for."""
+
+    input: Decimal = Decimal(0)
+    cache_read: Decimal = Decimal(0)
+    cache_write: Decimal = Decimal(0)
+    output: Decimal = Decimal(0)
+    web_search: Decimal = Decimal(0)
+
+    @property
+    def total(self) -> Decimal:
+        return self.input + self.cache_read + self.cache_write + self.output + self.web_search
+
+    def __add__(self, other: "Cost") -> "Cost":
+        return Cost(
+            self.input + other.input,
+            self.cache_read + other.cache_read,
+            self.cache_write + other.cache_write,
+            self.output + other.output,
+            self.web_search + other.web_search,
+        )
+
+
+_own_rates: dict[str, Rates] = {}
+
+
+def set_price(
+    model: str,
+    *,
+    input: Amount,
+    output: Amount,
+    cache_read: Amount | None = None,
+    cache_write: Amount | None = None,
+    cache_write_1h: Amount | None = None,
+    web_search: Amount | None = None,
+    window: int | None = None,
+) -> None:
+    """Price `model` yourself, in dollars per million tokens (per thousand searches)."""
+    optional = zip(
+        Rates._fields[2:], (cache_read, cache_write, cache_write_1h, web_search), strict=True
+    )
+    own = Rates(
+        _rate("input", input),
+        _rate("output", output),
+        **{name: _rate(name, value) for name, value in optional if value is not None},
+    )
+    if window is not None:
+        models.own_windows[model] = whole_number("window", window, most=10**9)
+    _own_rates[model] = own
+
+
+def _rate(name: str, value: Amount) -> Decimal:
+    try:
+        rate = Decimal(str(value).removeprefix("$"))
+        if 0 <= rate <= MILLION:
+            return rate
+    except InvalidOperation:
+        pass
+    raise KitError(f"{name} must be a price in dollars from 0 to {MILLION:,}, not {value!r}.")
+
+
+def rates(model: str, *, size: int = 0, at: date | None = None, fast: bool = False) -> Rates:
+    """The rates for one request of `size` tokens, as they stood at `at` (by default, now)."""
+    if model in _own_rates:
+        return _own_rates[model]
+    period = int((time.time() if at is None else _timestamp(at)) // _PERIOD_SECONDS)
+    return next(tier for above, tier in _listed_tiers(model, period, fast) if size > above)
+
+
+def _timestamp(at: date) -> float:
+    moment = at if isinstance(at, datetime) else datetime(at.year, at.month, at.day)
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+
+
+@lru_cache(maxsize=4096)
+def _listed_tiers(model: str, period: int, fast: bool) -> list[tuple[int, Rates]]:
+    """Each tier's rates with the size they apply above, dearest first."""
+    entry = models.listing(model)
+    if entry is None:
+        raise UnknownModel(
+            f"No price is known for {model!r}; check its id, or give one with kit.set_price."
+        )
+    moment = datetime.fromtimestamp(period * _PERIOD_SECONDS, UTC)
+    listed = entry.get_prices(moment, {"speed": "fast"} if fast else None)
+    if listed.input_mtok is None or (fast and listed == entry.get_prices(moment)):
+        mode = " in fast mode" if fast else ""
+        raise UnknownModel(f"No price is known for {model!r}{mode}; give one with kit.set_price.")
+    prices: list[Any] = [
+        listed.input_mtok,
+        listed.output_mtok or Decimal(0),
+        # In genai-prices, tokens without a rate of their own are charged as plain input.
+        listed.input_mtok if listed.cache_read_mtok is None else listed.cache_read_mtok,
+        listed.input_mtok if listed.cache_write_mtok is None else listed.cache_write_mtok,
+        listed.cache_write_1h_mtok,
+        listed.web_searches_kcount,
+    ]
+    starts = {tier.start for price in prices for tier in getattr(price, "tiers", ())}
+    return [
+        (start, Rates(*(_price_above(price, start) for price in prices)))
+        for start in [*sorted(starts, reverse=True), -1]
+    ]
+
+
+def _price_above(price: Any, size: int) -> Any:
+    reached = [tier.price for tier in getattr(price, "tiers", ()) if tier.start <= size]
+    return reached[-1] if reached else getattr(price, "base", price)
+
+
+def charge(usage: Usage, at_rates: Rates) -> Cost:
+    """`usage` at the given rates. It may be a sum over requests that share those rates."""
+    factor = (BATCH_FACTOR if usage.batch else 1) * (US_ONLY_FACTOR if usage.us_only else 1)
+    per_token = Decimal(factor) / MILLION
+    for_an_hour = usage.cache_creation_1h_tokens
+    writes = _times(usage.cache_creation_input_tokens - for_an_hour, at_rates, "cache_write")
+    return Cost(
+        usage.input_tokens * at_rates.input * per_token,
+        _times(usage.cache_read_input_tokens, at_rates, "cache_read") * per_token,
+        (writes + _times(for_an_hour, at_rates, "cache_write_1h")) * per_token,
+        usage.output_tokens * at_rates.output * per_token,
+        _times(usage.web_searches, at_rates, "web_search") / 1000,
+    )
+
+
+def _times(count: int, at_rates: Rates, name: str) -> Decimal:
+    rate: Decimal | None = getattr(at_rates, name)
+    if count and rate is None:
+        raise UnknownModel(f"This model has no {name} price; give one with kit.set_price.")
+    return count * (rate or Decimal(0))
+
+
+def cost_parts(usage: object, model: str = models.MODEL, *, at: date | None = None) -> Cost:
+    """What one request cost, by component."""
+    used = read_usage(usage)
+    own_rates = rates(model, size=used.size, at=at, fast=used.fast)
+    if not used.passes:
+        return charge(used, own_rates)
+    total = charge(Usage(web_searches=used.web_searches), own_rates)
+    for one_pass in used.passes:
+        billed = msgspec.structs.replace(
+            one_pass,
+            web_searches=0,
+            batch=used.batch,
+            us_only=used.us_only,
+            fast=used.fast and one_pass.model in (None, model),
+        )
+        total += cost_parts(billed, one_pass.model or model, at=at)
+    return total
+
+
+def cost(usage: object, model: str = models.MODEL, *, at: date | None = None) -> Decimal:
+    """What one request cost, in dollars. Raises LookupError when the price is unknown."""
+    return tidy_amount(cost_parts(usage, model, at=at).total)
+
+
+def tidy_amount(amount: Decimal) -> Decimal:
+    """The same amount without the zeros that arithmetic leaves: 2.400000 becomes 2.40."""
+    cents = round(amount, 2)
+    return cents if cents == amount else amount.normalize()

@@ -1,0 +1,205 @@
+"""The record that every source produces and every table, chart and what-if reads."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from decimal import Decimal
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import msgspec
+from msgspec.structs import replace
+
+from lesson_kit import prices
+from lesson_kit.errors import KitError, UnknownModel
+from lesson_kit.files import PathLike, write_whole
+from lesson_kit.text import dollars, printable
+from lesson_kit.turn import MAIN, Turn
+from lesson_kit.usage import Usage
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMAT, VERSION = "lesson-kit-session", 1
+
+Source = Literal["reported", "simulated", "projected"]
+PROVENANCE: dict[Source, str] = {
+    "reported": "reported by the API",
+    "simulated": "simulated",
+    "projected": "projected",
+}
+
+
+class Session(msgspec.Struct, omit_defaults=True):
+    """Requests in the order they were made. Each thread has a context of its own."""
+
+    name: str
+    source: Source
+    turns: list[Turn] = []
+    started: datetime | None = None  # None is priced at today's rates
+    # Tokens that a log's own total has beyond its requests, one sum for each `Usage.model`.
+    unattributed: tuple[Usage, ...] = ()
+    notes: tuple[str, ...] = ()  # lines skipped, assumptions made
+    credit: str = ""
+    answer: str | None = None  # the agent's last words; saved only on request
+
+    @property
+    def provenance(self) -> str:
+        return PROVENANCE[self.source]
+
+    @property
+    def threads(self) -> dict[str, list[Turn]]:
+        """The turns of each thread, the main one first."""
+        threads: dict[str, list[Turn]] = {MAIN: []}
+        for turn in self.turns:
+            threads.setdefault(turn.thread, []).append(turn)
+        return {name: turns for name, turns in threads.items() if turns}
+
+    def thread(self, name: str | None = None) -> list[Turn]:
+        """The turns of one thread; by default the main one, or else the first."""
+        threads = self.threads
+        if name is None:
+            return next(iter(threads.values()), [])
+        if name not in threads:
+            raise KitError(f"This session has no thread {name!r}, only {list(threads)}.")
+        return threads[name]
+
+    @property
+    def sizes(self) -> list[int]:
+        """The size of each request in the main thread."""
+        return [turn.size for turn in self.thread()]
+
+    @property
+    def tokens_sent(self) -> int:
+        """The sum of every request's size, subagents included."""
+        return sum(turn.size for turn in self.turns)
+
+    def time_of(self, turn: Turn) -> datetime | None:
+        return self.started and self.started + timedelta(seconds=turn.seconds or 0)
+
+    def cost_of(self, turn: Turn) -> prices.Cost | None:
+        """None when the model, its price or the cache split is unknown."""
+        if turn.model is None or "cache_split" in turn.gaps:
+            return None
+        try:
+            return prices.cost_parts(turn.usage, turn.model, at=self.time_of(turn))
+        except UnknownModel:
+            return None
+
+    def unattributed_cost(self) -> prices.Cost | None:
+        total = prices.Cost()
+        try:
+            for usage in self.unattributed:
+                # A sum is not one long request, so it does not reach a dearer tier.
+                lowest = prices.rates(usage.model or "", at=self.started, fast=usage.fast)
+                total += prices.charge(usage, lowest)
+        except UnknownModel:
+            return None
+        return total
+
+    def cost_parts(self) -> prices.Cost | None:
+        """The whole bill by component, or None if any of it is unknown."""
+        total = prices.Cost()
+        for cost in (*map(self.cost_of, self.turns), self.unattributed_cost()):
+            if cost is None:
+                return None
+            total += cost
+        return total
+
+    @property
+    def cost(self) -> Decimal | None:
+        """The whole bill in dollars, or None if any of it is unknown."""
+        parts = self.cost_parts()
+        return None if parts is None else prices.tidy_amount(parts.total)
+
+    @property
+    def cost_is_lower_bound(self) -> bool:
+        return not self.unattributed and any("output" in turn.gaps for turn in self.turns)
+
+    @property
+    def cost_text(self) -> str:
+        """`$2.40`, `at least $2.40` or `unknown`."""
+        cost = self.cost
+        return f"{'at least ' if cost and self.cost_is_lower_bound else ''}{dollars(cost)}"
+
+    def rows(self) -> Iterator[dict[str, Any]]:
+        """One plain row for each request. What the source lacks is None."""
+        for thread, turns in self.threads.items():
+            for number, turn in enumerate(turns, 1):
+                cost, largest = self.cost_of(turn), turn.largest_part
+                split = "cache_split" not in turn.gaps
+                yield {
+                    "thread": thread,
+                    "turn": number,
+                    "model": turn.model,
+                    **{part: getattr(turn.usage, part) if split else None for part in _INPUT_PARTS},
+                    "size": turn.size,
+                    "output_tokens": turn.usage.output_tokens,
+                    "cost": None if cost is None else prices.tidy_amount(cost.total),
+                    "largest_addition": largest and largest.label,
+                    "seconds": turn.seconds,
+                    "restart": turn.restart,
+                    "output_is_lower_bound": "output" in turn.gaps,
+                    "size_is_upper_bound": "size" in turn.gaps,
+                    "source": self.provenance,
+                }
+
+    def frame(self) -> "pd.DataFrame":
+        """`rows()` as a pandas table."""
+        import pandas as pd
+
+        return pd.DataFrame(self.rows(), columns=list(_COLUMNS)).astype(_COLUMNS)
+
+    def replay(self, thread: str | None = None) -> None:
+        """Print the lesson's line for each turn, as the loop did."""
+        print(f"{printable(self.name)} ({self.provenance})")
+        for number, turn in enumerate(self.thread(thread), 1):
+            print(turn.line(number))
+
+    def heading(self, *, text: bool = False) -> bytes:
+        """A saved session's first line. Each later line is one `turn_line`."""
+        about = replace(self, turns=[], answer=self.answer if text else None)
+        return _json_line({"format": FORMAT, "version": VERSION, **msgspec.to_builtins(about)})
+
+    def save(self, path: PathLike, *, text: bool = False) -> Path:
+        """Write the session as JSON Lines. Message text is left out unless `text` is true."""
+        lines = (turn_line(turn, text=text) for turn in self.turns)
+        return write_whole(path, b"".join([self.heading(text=text), *lines]))
+
+    def __repr__(self) -> str:
+        return (
+            f"<Session {self.name!r}: {len(self.turns):,} requests, {self.tokens_sent:,} tokens "
+            f"sent, cost {self.cost_text} ({self.provenance})>"
+        )
+
+    def _repr_html_(self) -> str:
+        from lesson_kit.views.display import session_html
+
+        return session_html(self)
+
+
+def turn_line(turn: Turn, *, text: bool = False) -> bytes:
+    if not text:
+        turn = replace(turn, added=tuple(replace(part, text=None) for part in turn.added))
+    return _json_line(turn)
+
+
+def _json_line(value: object) -> bytes:
+    return msgspec.json.encode(value) + b"\n"
+
+
+_INPUT_PARTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+_COLUMNS = {
+    "thread": "str",
+    "turn": "int64",
+    "model": "str",
+    **dict.fromkeys(_INPUT_PARTS, "Int64"),
+    "size": "int64",
+    "output_tokens": "int64",
+    "cost": "float64",
+    "largest_addition": "str",
+    "seconds": "float64",
+    "restart": "str",
+    "output_is_lower_bound": "bool",
+    "size_is_upper_bound": "bool",
+    "source": "str",
+}
