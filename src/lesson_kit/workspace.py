@@ -1,0 +1,32 @@
+"""The learner's own copy of the notebooks."""
+
+import hashlib
+from pathlib import Path
+
+from lesson_kit.files import NOTEBOOKS, write_whole
+
+# Fingerprints of the notebooks as they were handed out, to tell an old copy from a changed one.
+HANDED_OUT = ".handed-out"
+
+
+def default_folder() -> Path:
+    return Path() if Path(HANDED_OUT).exists() else Path("lessons")
+
+
+def copy_notebooks(folder: Path, source: Path = NOTEBOOKS) -> list[Path]:
+    """Bring `folder` up to date, leaving changed notebooks alone. Returns them all, in order."""
+    record = folder / HANDED_OUT
+    handed_out = set(record.read_bytes().split()) if record.exists() else set()
+    copies = []
+    for original in sorted(source.glob("*.ipynb")):
+        content, copy = original.read_bytes(), folder / original.name
+        if not copy.exists() or _fingerprint(copy.read_bytes()) in handed_out:
+            write_whole(copy, content)
+        handed_out.add(_fingerprint(content))
+        copies.append(copy)
+    write_whole(record, b"\n".join(sorted(handed_out)))
+    return copies
+
+
+def _fingerprint(content: bytes) -> bytes:
+    return hashlib.sha256(content).hexdigest().encode()
