@@ -1,0 +1,88 @@
+"""The settings that a replay can change, read from the ways people spell them."""
+
+from enum import Enum
+from typing import Literal, NamedTuple
+
+from lesson_kit import prices
+from lesson_kit.cache import Lifetime
+from lesson_kit.errors import KitError, whole_number
+
+MOST_TOKENS = 10**9
+
+
+class Unchanged(Enum):
+    """Leave a setting as it was recorded. `None` would turn it off."""
+
+    UNCHANGED = "unchanged"
+
+    def __repr__(self) -> str:
+        return "UNCHANGED"
+
+
+UNCHANGED = Unchanged.UNCHANGED
+
+type Limit = int | Literal[False, "none"] | None
+type CacheSetting = Lifetime | bool | Literal["none"] | None
+
+_OFF = ("none", "off", "no", "false")
+_LIFETIMES: dict[str, Lifetime] = {
+    **dict.fromkeys(("5m", "5min", "5minutes", "true", "on", "yes"), "5m"),
+    **dict.fromkeys(("1h", "1hr", "1hour", "60m"), "1h"),
+}
+
+
+class Changes(NamedTuple):
+    cap: int | Unchanged | None = UNCHANGED
+    cache: Lifetime | Unchanged | None = UNCHANGED
+    budget: int | Unchanged | None = UNCHANGED
+    model: str | None = None
+    summary: int | None = None
+
+    def __str__(self) -> str:
+        words = [
+            f"no {name}" if value is None else f"{name} {value:{'' if name == 'cache' else ','}}"
+            for name, value in zip(("cap", "cache", "budget"), self, strict=False)
+            if value is not UNCHANGED
+        ]
+        if self.summary:
+            words.append(f"summary {self.summary:,}")
+        return ", ".join([*words, *filter(None, [self.model])]) or "nothing changed"
+
+
+def read_changes(
+    cap: object, cache: object, budget: object, model: object, summary: object
+) -> Changes:
+    return Changes(
+        _limit("cap", cap),
+        _lifetime(cache),
+        _limit("budget", budget),
+        None if model is None else priced_model(model),
+        None if summary is None else whole_number("summary", summary, most=128_000),
+    )
+
+
+def priced_model(model: object) -> str:
+    if not isinstance(model, str):
+        raise KitError(f"model must be a model's id, not {model!r}.")
+    prices.rates(model)
+    return model
+
+
+def _spelling(value: object) -> str:
+    return str(value).lower().replace(" ", "")
+
+
+def _limit(name: str, value: object) -> int | Unchanged | None:
+    if value is UNCHANGED:
+        return UNCHANGED
+    return None if _spelling(value) in _OFF else whole_number(name, value, most=MOST_TOKENS)
+
+
+def _lifetime(value: object) -> Lifetime | Unchanged | None:
+    if value is UNCHANGED:
+        return UNCHANGED
+    if _spelling(value) in _OFF:
+        return None
+    if _spelling(value) not in _LIFETIMES:
+        raise KitError(f"cache must be '5m', '1h' or 'none', not {value!r}.")
+    return _LIFETIMES[_spelling(value)]
