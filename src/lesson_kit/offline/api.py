@@ -1,0 +1,174 @@
+"""The Messages API as a function from an HTTP request to a response."""
+
+import secrets
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+import httpx2
+import msgspec
+
+from lesson_kit import models
+from lesson_kit.cache import PromptCache
+from lesson_kit.counting.body import Body, Malformed, Uncountable, read_body
+from lesson_kit.counting.request import Count, Counter
+from lesson_kit.errors import UnknownModel
+from lesson_kit.offline import history, rules
+from lesson_kit.offline.events import EventStream, events
+from lesson_kit.offline.refusal import Refusal
+from lesson_kit.offline.reply import Reply, Script
+from lesson_kit.offline.threads import Threads
+from lesson_kit.offline.writing import Written, write
+from lesson_kit.usage import Usage
+
+SIMULATED_HEADER = "x-lesson-kit-simulated"
+MOST_BODY_BYTES = 32_000_000
+
+
+def fresh_id(kind: str) -> str:
+    return f"{kind}_sim{secrets.token_hex(10)}"
+
+
+def _shipped_scripts(request: dict[str, Any]) -> Reply:
+    from lesson_kit.offline.scripts import respond
+
+    return respond(request)
+
+
+class SimulatedAPI:
+    """Checks, counts and caches as the real API does, and asks `script` what the model says.
+
+    `window` and `longest_reply` replace the model's own limits, and `new_id` makes the id of each
+    "msg", "toolu" and "req". They are for tests, and for showing how a careless double misleads.
+    """
+
+    def __init__(
+        self,
+        script: Script = _shipped_scripts,
+        *,
+        clock: Callable[[], float] = time.monotonic,
+        window: int | None = None,
+        longest_reply: int | None = None,
+        new_id: Callable[[str], str] = fresh_id,
+    ) -> None:
+        self._script, self._clock, self._new_id = script, clock, new_id
+        self._window, self._longest_reply = window, longest_reply
+        self._cache, self._threads = PromptCache(), Threads()
+        self._lock = threading.Lock()
+
+    def handle(self, request: httpx2.Request) -> httpx2.Response:
+        request_id = self._new_id("req")
+        try:
+            response = self._route(request)
+        except Refusal as refusal:
+            error = {"type": "error", "error": refusal.error, "request_id": request_id}
+            response = httpx2.Response(refusal.status, json=error)
+        except Exception as error:
+            from anthropic import AnthropicError
+
+            # The SDK would retry any other exception, then report it as a connection error.
+            raise AnthropicError(f"The simulated model failed: {error!r}") from error
+        response.headers.update({"request-id": request_id, SIMULATED_HEADER: "1"})
+        return response
+
+    def _route(self, request: httpx2.Request) -> httpx2.Response:
+        match request.method, request.url.path:
+            case "POST", "/v1/messages":
+                return self._create(_decode(request))
+            case "POST", "/v1/messages/count_tokens":
+                raw = _decode(request)
+                if "max_tokens" in raw:
+                    raise Refusal("max_tokens: Extra inputs are not permitted")
+                _, count, _ = _accept(raw)
+                return httpx2.Response(200, json={"input_tokens": count.size})
+        raise Refusal(f"Only messages and count_tokens are simulated, not {request.url.path}.", 404)
+
+    def _create(self, raw: dict[str, Any]) -> httpx2.Response:
+        now, thread = self._clock(), raw.pop("thread", None)
+        with self._lock:
+            raw = self._threads.whole(raw, thread)
+        if raw.get("max_tokens") is None:
+            raise Refusal("max_tokens: Field required")
+        body, count, digests = _accept(raw)
+        room = self._room_for_reply(body, count.size)
+        reply = self._script(raw)
+        written = write(reply, body, history=digests[-1], room=room, new_id=self._new_id)
+        blocks = list(history.cache_blocks(body, count.positions, digests))
+        smallest = models.claude(body.model).smallest_cacheable
+        with self._lock:
+            usage = self._cache.send(blocks, size=count.size, smallest=smallest, now=now)
+            message = _message(self._new_id("msg"), body, written, usage)
+            if thread:
+                self._threads.keep(raw, thread, message)
+        if not body.stream:
+            return httpx2.Response(200, json=message)
+        stream = EventStream(events(message, reply.chunk_characters, written.unfinished_input))
+        return httpx2.Response(200, headers={"content-type": "text/event-stream"}, stream=stream)
+
+    def _room_for_reply(self, body: Body, size: int) -> int:
+        longest = self._longest_reply or rules.longest_reply(body.model)
+        if (body.max_tokens or 0) > longest:
+            raise Refusal(
+                f"max_tokens: {body.max_tokens} > {longest}, which is the maximum allowed number "
+                f"of output tokens for {body.model}"
+            )
+        window = self._window or models.window(body.model)
+        if size > window:
+            raise Refusal(f"prompt is too long: {size} tokens > {window} maximum")
+        return window - size
+
+
+def _decode(request: httpx2.Request) -> dict[str, Any]:
+    if len(request.read()) > MOST_BODY_BYTES:
+        raise Refusal("Request exceeds the maximum allowed number of bytes.", 413)
+    try:
+        return msgspec.json.decode(request.content, type=dict[str, Any])
+    except (ValueError, RecursionError) as error:
+        raise Refusal(f"The request body is not valid JSON: {error}") from None
+
+
+def _accept(raw: dict[str, Any]) -> tuple[Body, Count, list[bytes]]:
+    """The request read, counted and digested, unless the real API would refuse it."""
+    try:
+        body = read_body(raw)
+        models.window(body.model)
+        counter = Counter(body.model)
+    except (Malformed, Uncountable) as error:
+        raise Refusal(str(error)) from None
+    except UnknownModel:
+        raise Refusal(f"model: {raw['model']}", 404) from None
+    if fault := next(rules.faults(raw, body), None):
+        raise Refusal(fault)
+    count = counter.request(body)
+    digests = history.digests(count.positions)
+    history.check_signatures(body, count.positions, digests)
+    return body, count, digests
+
+
+def _message(id: str, body: Body, written: Written, usage: Usage) -> dict[str, Any]:
+    for_an_hour = usage.cache_creation_1h_tokens
+    return {
+        "model": body.model,
+        "id": id,
+        "type": "message",
+        "role": "assistant",
+        "content": msgspec.to_builtins(written.blocks),
+        "stop_reason": written.stop_reason,
+        "stop_sequence": written.stop_sequence,
+        "stop_details": None,
+        "usage": {
+            "input_tokens": usage.input_tokens,
+            "cache_creation_input_tokens": usage.cache_creation_input_tokens,
+            "cache_read_input_tokens": usage.cache_read_input_tokens,
+            "cache_creation": {
+                "ephemeral_5m_input_tokens": usage.cache_creation_input_tokens - for_an_hour,
+                "ephemeral_1h_input_tokens": for_an_hour,
+            },
+            "output_tokens": written.output_tokens,
+            "output_tokens_details": {"thinking_tokens": written.thinking_tokens},
+            "service_tier": "standard",
+            "inference_geo": body.inference_geo or "global",
+            **({"speed": body.speed} if body.speed else {}),
+        },
+    }
