@@ -8,6 +8,7 @@ from lesson_kit.cache import Lifetime
 from lesson_kit.errors import KitError, whole_number
 
 MOST_TOKENS = 10**9
+MOST_TURNS = 100_000
 
 
 class Unchanged(Enum):

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from lesson_kit import models
 from lesson_kit.analysis.changes import (
     MOST_TOKENS,
+    MOST_TURNS,
     CacheSetting,
     Limit,
     priced_model,
@@ -18,7 +19,6 @@ from lesson_kit.session import Session
 from lesson_kit.turn import Part, Turn
 from lesson_kit.usage import Usage
 
-MOST_TURNS = 100_000
 A_WEEK = 7 * 24 * 3600
 
 
