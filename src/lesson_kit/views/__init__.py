@@ -1,0 +1,1 @@
+"""Everything a learner sees of a session: tables, charts, widgets and the report."""
