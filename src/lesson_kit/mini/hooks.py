@@ -1,0 +1,45 @@
+"""What happens to a tool's result before it is first sent. After that it cannot be changed."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from lesson_kit.counting import count_text
+from lesson_kit.errors import whole_number
+from lesson_kit.models import OUTPUT_CAP
+
+# Counting is slow, so it is skipped where no ordinary text could be light enough to fit.
+MOST_CHARACTERS_PER_TOKEN = 6
+COUNTING_MARGIN = 1.05
+FRAMING_TOKENS = 100
+NO_ROOM = "Error: this result of {:,} characters does not fit in the window. Ask for less of it."
+
+
+def checked_cap(cap: object) -> int:
+    return whole_number("cap", cap, least=100, most=10**9)
+
+
+def cut_long_output(text: str, cap: int = OUTPUT_CAP) -> str:
+    """At most `cap` characters: the start, a note of how long the whole was, and the end."""
+    cap = checked_cap(cap)
+    if len(text) <= cap:
+        return text
+    note = f"\n[... cut here: {len(text):,} characters in all ...]\n"
+    tail = (cap - len(note)) // 2
+    return text[: cap - len(note) - tail] + note + text[-tail:]
+
+
+def fit_window(results: Sequence[dict[str, Any]], room: int, model: str) -> list[dict[str, Any]]:
+    """The results, with an error in place of any that would take more tokens than are left."""
+    room -= FRAMING_TOKENS * len(results)
+    if sum(len(result["content"].encode()) for result in results) * COUNTING_MARGIN <= room:
+        return list(results)
+    fitted = []
+    for result in results:
+        text = result["content"]
+        might_fit = len(text) <= room * MOST_CHARACTERS_PER_TOKEN
+        if might_fit and (tokens := round(count_text(text, model) * COUNTING_MARGIN)) <= room:
+            room -= tokens
+            fitted.append(result)
+        else:
+            fitted.append({**result, "content": NO_ROOM.format(len(text)), "is_error": True})
+    return fitted

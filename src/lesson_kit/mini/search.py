@@ -1,0 +1,108 @@
+"""Find lines in a project. The total comes first, where no cap can cut it off."""
+
+import math
+import re
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import regex
+from pathspec import GitIgnoreSpec
+
+from lesson_kit.errors import KitError
+from lesson_kit.mini.project import MOST_MEGABYTES, Project
+from lesson_kit.text import shorten
+
+# All the time that a pattern may spend matching: this much, and a little more for each megabyte.
+PATTERN_SECONDS, SECONDS_PER_MEGABYTE = 2.0, 0.5
+MOST_REPEATS = 100_000
+LONGEST_LINE, FILES_NAMED = 200, 3
+
+STRING_OR_COMMENT = re.compile(
+    r"#[^\n]*"
+    r'|"""(?:[^"\\]++|\\.|"(?!""))*+"""'
+    r"|'''(?:[^'\\]++|\\.|'(?!''))*+'''"
+    r'|"(?:[^"\\\n]++|\\.)*+"?'
+    r"|'(?:[^'\\\n]++|\\.)*+'?",
+    re.DOTALL,
+)
+
+
+def search(
+    project: Project, pattern: str, path: str, globs: Sequence[str], limit: int, *, code_only: bool
+) -> str:
+    matcher, wanted = Matcher(pattern), GitIgnoreSpec.from_lines(globs)
+    counts: Counter[str] = Counter()
+    shown: list[str] = []
+    unread = 0
+    for file in project.files(project.locate(path)):
+        if globs and not wanted.match_file(file.name):
+            continue
+        try:
+            too_large = file.size > MOST_MEGABYTES * 1_000_000
+            text = None if too_large else project.text(file.path)
+        except OSError:
+            too_large, text = True, None
+        unread += too_large
+        if not text:
+            continue
+        is_python = code_only and file.name.endswith((".py", ".pyi"))
+        numbers = list(matcher.line_numbers(_code_of(text) if is_python else text))
+        if numbers:
+            counts[file.name] = len(numbers)
+        if to_show := numbers[: limit - len(shown)]:
+            lines = text.split("\n")
+            shown += (f"{file.name}:{n}: {shorten(lines[n - 1], LONGEST_LINE)}" for n in to_show)
+
+    heading = f"{counts.total():,} matching lines in {len(counts):,} files"
+    if unread:
+        heading += f"; {unread:,} files were too large or could not be opened"
+    if counts:
+        most = (f"{name} ({count:,})" for name, count in counts.most_common(FILES_NAMED))
+        heading += f"; most in {', '.join(most)}"
+    if left_out := counts.total() - len(shown):
+        shown.append(f"and {left_out:,} more")
+    return "\n".join([heading, *shown])
+
+
+def _code_of(source: str) -> str:
+    """Python source with its strings and comments taken out, and its lines where they were."""
+    return STRING_OR_COMMENT.sub(lambda found: "\n" * found[0].count("\n"), source)
+
+
+class Matcher:
+    """A pattern with a time limit, since one such as `(a|aa)+$` can run for years."""
+
+    def __init__(self, pattern: str) -> None:
+        # Compiling unrolls counted repeats, and has no time limit.
+        if math.prod(int(n) or 1 for n in re.findall(r"\{(\d+)", pattern)) > MOST_REPEATS:
+            raise KitError("That pattern repeats too many times; use a simpler one.")
+        try:
+            self._pattern = regex.compile(pattern, regex.MULTILINE)
+        except regex.error as error:
+            raise KitError(f"That is not a regular expression: {error}.") from None
+        self._seconds_left = PATTERN_SECONDS
+
+    def line_numbers(self, text: str) -> Iterator[int]:
+        """Searching the whole text is several times faster than searching each line."""
+        self._seconds_left = PATTERN_SECONDS + len(text) / 1e6 * SECONDS_PER_MEGABYTE
+        position, number = 0, 1
+        while position < len(text) and (found := self._find(text, position)) is not None:
+            start = text.rfind("\n", 0, found) + 1
+            if start == len(text):
+                return
+            number += text.count("\n", position, start)
+            end = text.find("\n", start) % (len(text) + 1)
+            # The match may have run over the line's end.
+            if self._find(text[start:end], 0) is not None:
+                yield number
+            position, number = end + 1, number + 1
+
+    def _find(self, text: str, position: int) -> int | None:
+        began = time.process_time()
+        try:
+            found = self._pattern.search(text, position, timeout=max(0, self._seconds_left))
+        except TimeoutError:
+            raise KitError("That pattern is too slow; use a simpler one.") from None
+        self._seconds_left -= time.process_time() - began
+        return found.start() if found else None

@@ -1,0 +1,53 @@
+"""The shipped simulated sessions. Remake them with `python -m lesson_kit.recordings`."""
+
+import itertools
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from lesson_kit import mini
+from lesson_kit.errors import KitError
+from lesson_kit.files import DATA
+from lesson_kit.models import COURSE_MODEL
+from lesson_kit.offline import SimulatedAPI, simulated_client
+from lesson_kit.offline.scripts import count_tests
+from lesson_kit.offline.scripts.jobs import FIRST_JOB, LONG_JOB, SPARINGLY
+from lesson_kit.session import Session
+
+SECONDS_PER_TURN = 60.0
+
+# Approving everything is safe here: the model is a script, and the project is a scratch copy.
+_JOB: dict[str, Any] = {"cap": None, "cache": None, "approve": lambda name, arguments: True}
+RECORDINGS: dict[str, tuple[str, dict[str, Any]]] = {
+    "count-tests": (count_tests.TASK, {}),
+    "first-job": (FIRST_JOB, _JOB),
+    "first-job-capped": (FIRST_JOB, _JOB | {"cap": mini.OUTPUT_CAP}),
+    "first-job-cached": (FIRST_JOB, _JOB | {"cache": "5m"}),
+    "first-job-ranges": (f"{FIRST_JOB} {SPARINGLY}", _JOB),
+    "first-job-all": (f"{FIRST_JOB} {SPARINGLY}", _JOB | {"cap": mini.OUTPUT_CAP, "cache": "5m"}),
+    "long-job": (LONG_JOB, _JOB),
+}
+
+
+def record(name: str, *, seconds_per_turn: float = SECONDS_PER_TURN, **changes: Any) -> Session:
+    """Run a recording's job again, offline, perhaps with another cap, cache, budget or model."""
+    if name not in RECORDINGS:
+        raise KitError(f"There is no recording {name!r}, only {', '.join(RECORDINGS)}.")
+    task, settings = RECORDINGS[name]
+    api = SimulatedAPI(clock=itertools.count(0, seconds_per_turn).__next__)
+    settings = {"model": COURSE_MODEL, "max_turns": 100, "quiet": True} | settings | changes
+    session = mini.run(simulated_client(api), task, project=None, **settings)
+    turns = [replace(turn, seconds=n * seconds_per_turn) for n, turn in enumerate(session.turns)]
+    return replace(session, name=name, started=None, turns=turns)
+
+
+def remake(folder: Path = DATA / "sessions") -> None:
+    for name in RECORDINGS:
+        session = record(name)
+        session.save(folder / f"{name}.jsonl", text=True)  # the only text it holds is the answer
+        print(session)
+
+
+if __name__ == "__main__":
+    remake()
