@@ -9,6 +9,8 @@ from lesson_kit.errors import KitError, whole_number
 
 MOST_TOKENS = 10**9
 MOST_TURNS = 100_000
+LONGEST_REPLY = 128_000
+SMALLEST_CAP = 100
 
 
 class Unchanged(Enum):
@@ -54,11 +56,11 @@ def read_changes(
     cap: object, cache: object, budget: object, model: object, summary: object
 ) -> Changes:
     return Changes(
-        _limit("cap", cap),
+        _limit("cap", cap, least=SMALLEST_CAP),
         _lifetime(cache),
-        _limit("budget", budget),
+        _limit("budget", budget, least=1),
         None if model is None else priced_model(model),
-        None if summary is None else whole_number("summary", summary, most=128_000),
+        None if summary is None else whole_number("summary", summary, most=LONGEST_REPLY),
     )
 
 
@@ -73,10 +75,12 @@ def _spelling(value: object) -> str:
     return str(value).lower().replace(" ", "")
 
 
-def _limit(name: str, value: object) -> int | Unchanged | None:
+def _limit(name: str, value: object, *, least: int) -> int | Unchanged | None:
     if value is UNCHANGED:
         return UNCHANGED
-    return None if _spelling(value) in _OFF else whole_number(name, value, most=MOST_TOKENS)
+    if _spelling(value) in _OFF:
+        return None
+    return whole_number(name, value, least=least, most=MOST_TOKENS)
 
 
 def _lifetime(value: object) -> Lifetime | Unchanged | None:

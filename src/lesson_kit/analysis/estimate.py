@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from lesson_kit import models
 from lesson_kit.analysis.changes import (
+    LONGEST_REPLY,
     MOST_TOKENS,
     MOST_TURNS,
     CacheSetting,
@@ -13,8 +14,9 @@ from lesson_kit.analysis.changes import (
     priced_model,
     read_changes,
 )
-from lesson_kit.analysis.replay import flagged, replay
-from lesson_kit.errors import KitError, UnknownModel, whole_number
+from lesson_kit.analysis.replay import replay
+from lesson_kit.analysis.window import flagged, known_window, overflow
+from lesson_kit.errors import KitError, whole_number
 from lesson_kit.session import Session
 from lesson_kit.turn import Part, Turn
 from lesson_kit.usage import Usage
@@ -42,10 +44,10 @@ def estimate(
     `cap` is in characters, as mini's is; `gap` is the seconds between requests.
     """
     changes = read_changes(cap, cache, budget, None, summary)
-    most = _most_tokens(priced_model(model))
+    most = known_window(priced_model(model)) or MOST_TOKENS
     turns = whole_number("turns", turns, most=MOST_TURNS)
     prefix = whole_number("prefix", prefix, most=most)
-    reply = whole_number("reply", reply, most=most)
+    reply = whole_number("reply", reply, most=min(most, LONGEST_REPLY))
     result = whole_number("result", result, most=most)
     gap = whole_number("gap", gap, most=A_WEEK)
     reads = _big_reads({} if big_reads is None else big_reads, turns, most)
@@ -60,16 +62,8 @@ def estimate(
             size += reads[number]
         plain.append(Turn(Usage(size, 0, 0, reply), added, model, seconds=(number - 1.0) * gap))
     session = replay(Session("estimate", "projected", plain), changes)
-    return flagged(
-        replace(session, notes=(_why_it_is_square(turns, reply + result), _rule_check(session)))
-    )
-
-
-def _most_tokens(model: str) -> int:
-    try:
-        return models.window(model)
-    except UnknownModel:
-        return MOST_TOKENS
+    notes = (_why_it_is_square(turns, reply + result), _rule_check(session))
+    return flagged(replace(session, notes=notes), overflow(session))
 
 
 def _big_reads(big_reads: Mapping[int, int], turns: int, most: int) -> dict[int, int]:

@@ -1,28 +1,29 @@
 """Replay a session under other settings. Estimates and what-ifs are both made this way."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from lesson_kit import models
 from lesson_kit.analysis.changes import Changes
-from lesson_kit.analysis.replay_cache import ThreadCache, carried_over, recorded_lifetime
-from lesson_kit.analysis.replay_history import histories, tokenizer_scale
+from lesson_kit.analysis.replay_cache import ThreadCache, moved_split, recorded_lifetime
+from lesson_kit.analysis.replay_history import History, Request, tokenizer_scale
 from lesson_kit.cache import Lifetime
-from lesson_kit.errors import UnknownModel
+from lesson_kit.errors import KitError
 from lesson_kit.session import Session
-from lesson_kit.turn import MAIN, Turn
+from lesson_kit.turn import Turn
 from lesson_kit.usage import Usage
 
 
 def replay(session: Session, changes: Changes) -> Session:
     """The session as `changes` would have made it, with each change carried through."""
-    lifetime = recorded_lifetime(session.turns)
-    threads = {
-        name: _replay_thread(turns, changes, lifetime and (recorded_lifetime(turns) or "5m"))
-        for name, turns in session.threads.items()
-    }
+    uses_cache = recorded_lifetime(session.turns) is not None
+    threads = {}
+    for name, turns in session.threads.items():
+        history = History(turns, changes)
+        if not threads:
+            _check_budget(history, turns, changes)
+        lifetime = (recorded_lifetime(turns) or "5m") if uses_cache else None
+        threads[name] = _replay_thread(history, len(turns), changes, lifetime)
     return replace(
         session,
         source="projected",
@@ -32,48 +33,58 @@ def replay(session: Session, changes: Changes) -> Session:
     )
 
 
+def _check_budget(history: History, turns: Sequence[Turn], changes: Changes) -> None:
+    budget = changes.budget
+    if isinstance(budget, int) and not history.budget and any(t.size > budget for t in turns):
+        raise KitError(
+            f"budget must be at least {history.smallest_budget:,}, which is the first request "
+            f"and a summary of {history.summary:,} tokens, not {budget:,}."
+        )
+
+
 def _replay_thread(
-    turns: Sequence[Turn], changes: Changes, lifetime: Lifetime | None
+    history: History, length: int, changes: Changes, lifetime: Lifetime | None
 ) -> Iterator[list[Turn]]:
     cache = ThreadCache(changes, lifetime)
-    for requests in histories(turns, changes):
-        replayed = []
-        for request in requests:
-            turn, split = request.recorded, cache.split(request)
-            usage = turn.usage
-            if request.summary:
-                usage = Usage(0, 0, 0, request.summary, batch=usage.batch, us_only=usage.us_only)
-                turn = replace(turn, stop_reason="end_turn", gaps=())
-            elif changes.model not in (None, turn.model):
-                usage = _on_another_model(usage, request.scale)
-            if usage.passes:
-                bill = (
-                    _side_bill(one, changes, turn.model, cache.places.move) for one in usage.passes
-                )
-                usage = replace(usage, passes=tuple(bill))
-            usage = replace(
-                usage,
-                input_tokens=split.input_tokens,
-                cache_read_input_tokens=split.cache_read_input_tokens,
-                cache_creation_input_tokens=split.cache_creation_input_tokens,
-                cache_creation_1h_tokens=split.cache_creation_1h_tokens,
-            )
-            replayed.append(
-                Turn(
-                    usage,
-                    request.added,
-                    changes.model or turn.model,
-                    turn.thread,
-                    turn.seconds,
-                    turn.stop_reason,
-                    request.restart,
-                    turn.gaps,
-                )
-            )
-        yield replayed
+    for index in range(length):
+        yield [_turn(request, cache, changes) for request in history.requests(index)]
+
+
+def _turn(request: Request, cache: ThreadCache, changes: Changes) -> Turn:
+    turn, split = request.recorded, cache.split(request)
+    usage, model, stop_reason, gaps = turn.usage, turn.model, turn.stop_reason, turn.gaps
+    if request.summary:
+        usage = Usage(output_tokens=request.summary, batch=usage.batch, us_only=usage.us_only)
+        stop_reason, gaps = "end_turn", tuple(gap for gap in gaps if gap == "size")
+    elif changes.model and changes.model != model:
+        usage = _on_another_model(usage, tokenizer_scale(model, changes.model))
+    if usage.passes:
+        passes = (_side_bill(one, changes, model, cache.places.move) for one in usage.passes)
+        usage = replace(usage, passes=tuple(passes))
+    return Turn(
+        _with_input_of(split, usage),
+        request.added,
+        changes.model or model,
+        turn.thread,
+        turn.seconds,
+        stop_reason,
+        request.restart,
+        gaps,
+    )
+
+
+def _with_input_of(split: Usage, usage: Usage) -> Usage:
+    return replace(
+        usage,
+        input_tokens=split.input_tokens,
+        cache_read_input_tokens=split.cache_read_input_tokens,
+        cache_creation_input_tokens=split.cache_creation_input_tokens,
+        cache_creation_1h_tokens=split.cache_creation_1h_tokens,
+    )
 
 
 def _on_another_model(usage: Usage, scale: float) -> Usage:
+    # Few models have a fast mode, so the new one is priced at its standard speed.
     return replace(
         usage,
         output_tokens=round(usage.output_tokens * scale),
@@ -89,56 +100,7 @@ def _side_bill(
     """Tokens billed beside a request's own: a server's passes, or a log's unattributed total."""
     model = usage.model or model
     scale = tokenizer_scale(model, changes.model)
-    moved = carried_over(usage, move or (lambda place: round(place * scale)), changes, model)
-    if changes.model in (None, model):
-        return moved
-    return replace(_on_another_model(moved, scale), model=changes.model)
-
-
-class Overflow(NamedTuple):
-    """The first request that the API would refuse."""
-
-    thread: str
-    turn: int
-    size: int
-    window: int
-    model: str
-
-    @property
-    def where(self) -> str:
-        return f"turn {self.turn:,}" + ("" if self.thread == MAIN else f" of {self.thread}")
-
-    def __str__(self) -> str:
-        return (
-            f"This cannot run: {self.where} is {self.size:,} tokens and the window of {self.model} "
-            f"holds {self.window:,}. The figures price it as if the window had no limit."
-        )
-
-
-def overflow(session: Session) -> Overflow | None:
-    """The first request that is over its model's window, where that window is known."""
-    windows: dict[str | None, int | None] = {None: None}
-    for thread, turns in session.threads.items():
-        for number, turn in enumerate(turns, 1):
-            if turn.model not in windows:
-                windows[turn.model] = _window(turn.model or "")
-            window = windows[turn.model]
-            if window and turn.size > window and "size" not in turn.gaps:
-                return Overflow(thread, number, turn.size, window, turn.model or "")
-    return None
-
-
-def _window(model: str) -> int | None:
-    try:
-        return models.window(model)
-    except UnknownModel:
-        return None
-
-
-def flagged(session: Session) -> Session:
-    """Say in the name, which every table and chart shows, if the session could not be sent."""
-    too_long = overflow(session)
-    if too_long is None:
-        return session
-    name = f"{session.name} (over the window from {too_long.where})"
-    return replace(session, name=name, notes=(str(too_long), *session.notes))
+    split = moved_split(usage, move or (lambda place: round(place * scale)), changes, model)
+    if changes.model and changes.model != model:
+        usage = replace(_on_another_model(usage, scale), model=changes.model)
+    return _with_input_of(split, usage)

@@ -8,14 +8,12 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable
 from functools import cache
 
-from msgspec.structs import replace
-
 from lesson_kit import models
 from lesson_kit.analysis.changes import UNCHANGED, Changes
-from lesson_kit.analysis.replay_history import Request
+from lesson_kit.analysis.replay_history import Parts, Request
 from lesson_kit.cache import SECONDS, Block, Lifetime, PromptCache
 from lesson_kit.errors import UnknownModel
-from lesson_kit.turn import Part, Turn
+from lesson_kit.turn import Turn
 from lesson_kit.usage import Usage
 
 USUAL_SMALLEST_CACHEABLE = 1024
@@ -39,31 +37,23 @@ def smallest_cacheable(model: str | None) -> int:
         return USUAL_SMALLEST_CACHEABLE
 
 
-def carried_over(
+def moved_split(
     usage: Usage, move: Callable[[int], int], changes: Changes, model: str | None
 ) -> Usage:
-    """The recorded split, with its boundaries where `move` says they would now fall."""
-
-    def boundary(recorded: int) -> int:
-        moved = move(recorded)
-        differs = moved != recorded or changes.model not in (None, model)
-        too_short = differs and moved < smallest_cacheable(changes.model or model)
-        return 0 if changes.cache is None or too_short else moved
-
-    read = boundary(usage.cache_read_input_tokens)
-    cached = max(read, boundary(usage.size - usage.input_tokens))
+    """The recorded input, with its boundaries where `move` says they would now fall."""
+    was_read = usage.cache_read_input_tokens
+    was_cached = was_read + usage.cache_creation_input_tokens
+    size = move(was_cached + usage.input_tokens)
+    if changes.cache is None:
+        return Usage(size)
+    read, cached = move(was_read), move(was_cached)
+    if cached != was_cached or changes.model not in (None, model):
+        smallest = smallest_cacheable(changes.model or model)
+        read, cached = read * (read >= smallest), cached * (cached >= smallest)
+    for_an_hour = cached - read if changes.cache == "1h" else 0
     if changes.cache is UNCHANGED and usage.cache_creation_1h_tokens:
-        hour_ends = boundary(usage.cache_read_input_tokens + usage.cache_creation_1h_tokens)
-        for_an_hour = max(0, hour_ends - read)
-    else:
-        for_an_hour = cached - read if changes.cache == "1h" else 0
-    return replace(
-        usage,
-        input_tokens=move(usage.size) - cached,
-        cache_read_input_tokens=read,
-        cache_creation_input_tokens=cached - read,
-        cache_creation_1h_tokens=for_an_hour,
-    )
+        for_an_hour = min(cached, move(was_read + usage.cache_creation_1h_tokens)) - read
+    return Usage(size - cached, read, cached - read, 0, for_an_hour)
 
 
 class Places:
@@ -72,72 +62,86 @@ class Places:
     def __init__(self) -> None:
         self._recorded, self._replayed = [0], [0]
 
-    def note(self, recorded: int, replayed: int) -> None:
+    def end_at(self, recorded: int, replayed: int) -> None:
         """End both histories here, forgetting whatever lay beyond."""
-        while len(self._recorded) > 1 and (
-            self._recorded[-1] >= recorded or self._replayed[-1] > replayed
-        ):
-            del self._recorded[-1], self._replayed[-1]
-        self._recorded.append(recorded)
-        self._replayed.append(replayed)
+        old, new = self._recorded, self._replayed
+        while (old[-1] >= recorded or new[-1] > replayed) and len(old) > 1:
+            del old[-1], new[-1]
+        old.append(recorded)
+        new.append(replayed)
 
     def move(self, place: int) -> int:
-        recorded, replayed = self._recorded, self._replayed
-        if place >= recorded[-1]:
-            return replayed[-1] + place - recorded[-1]
-        after = bisect_left(recorded, place, 1)
-        share = (place - recorded[after - 1]) * (replayed[after] - replayed[after - 1])
-        return replayed[after - 1] + share // (recorded[after] - recorded[after - 1])
+        old, new = self._recorded, self._replayed
+        if place >= old[-1]:
+            return new[-1] + place - old[-1]
+        at = bisect_left(old, place, 1)
+        return new[at] - (old[at] - place) * (new[at] - new[at - 1]) // (old[at] - old[at - 1])
 
 
-def _prefix(added: tuple[Part, ...]) -> int:
+def _prefix(added: Parts) -> int:
     return added[0].tokens if added and added[0].kind == "prefix" else 0
 
 
 class ThreadCache:
-    """The cache as one thread meets it."""
+    """The cache as one thread meets it, request by request."""
 
     def __init__(self, changes: Changes, recorded: Lifetime | None) -> None:
         self._changes, self._recorded = changes, recorded
         self._lifetime = recorded if changes.cache is UNCHANGED else changes.cache
-        self._rules = PromptCache()
         self.places = Places()
-        self._prefix = self._requests = 0
+        self._rules = PromptCache()
+        self._number = 0
         self._last: Request | None = None
-        self._now = 0.0
+        self._last_ruled: Request | None = None
+        self._prefix = (0, 0)  # as recorded, and as replayed
 
     def split(self, request: Request) -> Usage:
+        """The three kinds of input; the rest of the usage is left empty."""
         turn, last = request.recorded, self._last
         self._last = request
+        self._number += 1
         if last is None or request.restart or turn.restart:
-            self.places = Places()
-            if last is None or request.restart:
-                self._prefix = min(_prefix(request.added), request.size)
-            if 0 < _prefix(turn.added) < turn.size:
-                self.places.note(_prefix(turn.added), self._prefix)
-            elif last and 0 < self._prefix < min(request.size, turn.size):
-                self.places.note(self._prefix, self._prefix)
-        self.places.note(turn.size, request.size)
+            self._start_again(request, is_first=last is None)
+        self.places.end_at(turn.size, request.size)
 
         if self._lifetime is None:
             return Usage(request.size)
-        before, self._now = self._now, max(self._now, turn.seconds or 0)
-        by_the_rules = self._send(request, last)
-        if self._recorded is None or request.summary or request.restart != turn.restart:
-            return by_the_rules
-        gap = self._now - before
-        if last and (gap > SECONDS[self._recorded]) != (gap > SECONDS[self._lifetime]):
-            return by_the_rules
-        return carried_over(turn.usage, self.places.move, self._changes, turn.model)
+        if self._recorded is None or self._recording_is_silent(request, last):
+            return self._by_the_rules(request, last)
+        return moved_split(turn.usage, self.places.move, self._changes, turn.model)
 
-    def _send(self, request: Request, last: Request | None) -> Usage:
-        """As mini does it: one breakpoint after the prefix, and one at the end."""
+    def _start_again(self, request: Request, *, is_first: bool) -> None:
+        """Only the prefix keeps its place when either history restarts."""
+        turn = request.recorded
+        if is_first or (turn.restart and turn.restart == request.restart):
+            self._prefix = _prefix(turn.added), _prefix(request.added)
+        self.places = Places()
+        self.places.end_at(*self._prefix)
+
+    def _recording_is_silent(self, request: Request, last: Request | None) -> bool:
+        """Whether a compaction moved here, or the two lifetimes differ over the gap before."""
+        if request.summary or request.restart != request.recorded.restart:
+            return True
+        if last is None or self._lifetime == self._recorded:
+            return False
+        return SECONDS["5m"] < _time(request) - _time(last) <= SECONDS["1h"]
+
+    def _by_the_rules(self, request: Request, last: Request | None) -> Usage:
+        if last is None or request.restart or request.size < last.size:
+            last = None
+        elif last is not self._last_ruled:
+            self._send(last, self._number - 1, None)
+        self._last_ruled = request
+        return self._send(request, self._number, last)
+
+    def _send(self, request: Request, number: int, last: Request | None) -> Usage:
+        """As mini does it, with one breakpoint at the end of the request."""
         model = self._changes.model or request.recorded.model
-        self._requests += 1
-        blocks = [Block((model, "prefix", self._prefix), self._prefix, self._lifetime)]
-        if last and not request.restart and last.size <= request.size:
-            blocks.append(Block((model, self._requests - 1), last.size))
-        blocks.append(Block((model, self._requests), request.size, self._lifetime))
-        return self._rules.send(
-            blocks, size=request.size, smallest=smallest_cacheable(model), now=self._now
-        )
+        blocks = [Block((model, number - 1), last.size)] if last else []
+        blocks.append(Block((model, number), request.size, self._lifetime))
+        smallest = smallest_cacheable(model)
+        return self._rules.send(blocks, size=request.size, smallest=smallest, now=_time(request))
+
+
+def _time(request: Request) -> float:
+    return request.recorded.seconds or 0

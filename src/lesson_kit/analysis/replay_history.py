@@ -1,6 +1,6 @@
 """The first half of a replay: what each request of one thread would have held."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache
 from itertools import pairwise
 
@@ -13,22 +13,22 @@ from lesson_kit.errors import UnknownModel
 from lesson_kit.growth import BYTES_PER_TOKEN, FRAMING
 from lesson_kit.turn import Part, Restart, Turn
 
-# Tokens from 4.7 on for each token up to 4.6, on the mix of code and prose that agents read.
-NEWER_TOKENIZER = 1.25
+type Parts = tuple[Part, ...]
+
+# Tokens from 4.7 on for each token up to 4.6. The text of seven real logs gave 1.25 to 1.32.
+NEWER_TOKENIZER = 1.28
 TYPICAL_SUMMARY = 1000
-# What mini writes to ask for a summary, and around the summary that it gets.
-ASK_FOR_SUMMARY = Part("user", 80)
-AROUND_SUMMARY = 20
+# What mini writes to ask for a summary, and above the summary when it starts again.
+ASKING, HEADING = Part("user", 60), Part("user", 12)
 
 
 class Request(msgspec.Struct, gc=False):
     """A request as it would have been, beside the recorded one that it comes from."""
 
     recorded: Turn
-    added: tuple[Part, ...]
+    added: Parts
     size: int
     restart: Restart | None
-    scale: float
     summary: int | None = None  # the reply's size, if the replay added this request to compact
 
 
@@ -46,97 +46,109 @@ def characters_of(part: Part) -> int:
     return round(part.tokens * BYTES_PER_TOKEN) if part.characters is None else part.characters
 
 
-def _resized(part: Part, cap: int | None, scale: float) -> Part:
-    if cap and part.kind == "tool_result" and part.tokens > FRAMING:
-        characters = characters_of(part)
-        if characters > cap:
-            kept = FRAMING + (part.tokens - FRAMING) * cap // characters
-            part = replace(part, tokens=kept, characters=cap, text=None)
-    return part if scale == 1 else replace(part, tokens=round(part.tokens * scale))
+def recorded_budget(turns: Sequence[Turn]) -> int | None:
+    """A budget that accounts for every summary the agent asked for, if there is one."""
+    asked = _summary_requests(turns)
+    if not asked or any(turn.restart == "compaction" for turn in turns):
+        return None
+    carried_on = (i for i in range(1, len(turns)) if i not in asked and not turns[i].restart)
+    under = max((turns[i - 1].size for i in carried_on), default=0)
+    over = min(turns[i - 1].size for i in asked)
+    if under >= over:
+        return None
+    return models.CONTEXT_BUDGET if under <= models.CONTEXT_BUDGET < over else (under + over) // 2
 
 
-def _tokens(parts: Sequence[Part]) -> int:
+def _summary_requests(turns: Sequence[Turn]) -> set[int]:
+    return {
+        index
+        for index, (turn, following) in enumerate(pairwise(turns))
+        if following.restart == "summary" and index and not turn.restart
+    }
+
+
+def _tokens(parts: Parts) -> int:
     return sum([part.tokens for part in parts])
 
 
-def recorded_budget(turns: Sequence[Turn]) -> int | None:
-    """A budget that accounts for every summary the agent asked for, if there is one."""
-    passed, kept = [], [0]
-    for last, turn, following in zip(turns, turns[1:], [*turns[2:], None], strict=False):
-        if following and following.restart == "summary":
-            passed.append(last.size)
-        elif following and not turn.restart:
-            kept.append(last.size)
-    if not passed or max(kept) >= min(passed) or any(t.restart == "compaction" for t in turns):
-        return None
-    return models.CONTEXT_BUDGET if max(kept) <= models.CONTEXT_BUDGET < min(passed) else max(kept)
+class History:
+    """One thread's context, to be walked through once and in order.
 
+    It compacts as mini does: after a request passes the budget, the next asks for a summary,
+    and the one after that holds only the thread's opening and the summary.
+    """
 
-def summary_size(turns: Sequence[Turn], changes: Changes) -> int:
-    """The size given, else that of the thread's own first summary, else a typical one."""
-    own = (
-        round(last.usage.output_tokens * tokenizer_scale(last.model, changes.model))
-        for last, turn in pairwise(turns)
-        if turn.restart == "summary"
-    )
-    return changes.summary or next(own, TYPICAL_SUMMARY)
+    def __init__(self, turns: Sequence[Turn], changes: Changes) -> None:
+        self._turns, self._changes = turns, changes
+        self._cap = None if changes.cap is UNCHANGED else changes.cap
+        self._summary_requests = _summary_requests(turns)
+        self._opening = self._resized(turns[0])
+        self._size = 0
+        self._postponed: Parts | None = None
 
+        own = (self._reply(turns[index]) for index in sorted(self._summary_requests))
+        self.summary = changes.summary or next(own, TYPICAL_SUMMARY)
+        self._fresh_start = (*self._opening, HEADING, Part("model", self.summary, target="summary"))
+        self.smallest_budget = _tokens(self._fresh_start)
+        budget = recorded_budget(turns) if changes.budget is UNCHANGED else changes.budget
+        self.budget = budget if budget and budget >= self.smallest_budget else None
+        self._moves_compactions = self.budget is not None or changes.budget is None
 
-def histories(turns: Sequence[Turn], changes: Changes) -> Iterator[list[Request]]:
-    """For each recorded turn, the requests that take its place: one, unless a summary moves."""
-    cap = None if changes.cap is UNCHANGED else changes.cap
-    budget = recorded_budget(turns) if changes.budget is UNCHANGED else changes.budget
-    moves_compactions = budget is not None or changes.budget is None
-    summary = summary_size(turns, changes)
+    def requests(self, index: int) -> list[Request]:
+        """What takes the place of a recorded turn: one request, unless a compaction moves."""
+        turn = self._turns[index]
+        added, restart = self._resized(turn), turn.restart
+        due = self.budget is not None and self._size > self.budget
 
-    opening: tuple[Part, ...] = ()
-    postponed: tuple[Part, ...] | None = None
-    size = 0
-    for index, turn in enumerate(turns):
-        scale = tokenizer_scale(turn.model, changes.model)
-        added, restart = turn.added, turn.restart
-        if cap or scale != 1:
-            added = tuple([_resized(part, cap, scale) for part in added])
-        if index == 0:
-            opening = added
-
-        due = budget is not None and size > budget
-        if moves_compactions:
-            is_last = index + 1 == len(turns)
-            if index and not is_last and turns[index + 1].restart == "summary":
-                if not due or changes.summary:
-                    postponed = (*(postponed or ()), *_without_the_asking(added))
-                    yield []
-                    continue
-                due = False
-            elif postponed is not None:
-                added, restart, postponed = postponed, None, None
-            elif index and restart == "compaction" and not due:
-                reply = round(turns[index - 1].usage.output_tokens * scale)
-                added, restart = (Part("model", reply),), None
-            elif is_last and changes.budget is UNCHANGED and turns[index - 1].size > (budget or 0):
-                due = False
+        if self._moves_compactions and index:
+            if index in self._summary_requests:
+                if due and not self._changes.summary:
+                    return [self._send(index, added, None)]
+                self._postponed = added[:-1] if added and added[-1].kind == "user" else added
+                return []
+            if self._postponed is not None:
+                added, restart, self._postponed = self._postponed, None, None
+            elif restart == "compaction" and not due:
+                added, restart = (Part("model", self._reply(self._turns[index - 1])),), None
 
         if due and not restart:
-            asking = (*added, ASK_FOR_SUMMARY)
-            asked = Request(turn, asking, max(1, size + _tokens(asking)), None, scale, summary)
-            added = (*opening, Part("model", summary + AROUND_SUMMARY, target="summary"))
-            size = _tokens(added)
-            yield [asked, Request(turn, added, size, "summary", scale)]
-            continue
+            asking = self._send(index, (*added, ASKING), None)
+            asking.summary = self.summary
+            return [asking, self._send(index, self._fresh_start, "summary")]
+        return [self._send(index, added, restart)]
 
-        natural = _tokens(added) + (0 if restart else size)
-        if index and restart in ("compaction", "drop"):
+    def _send(self, index: int, added: Parts, restart: Restart | None) -> Request:
+        turn, last = self._turns[index], self._size
+        self._size = size = _tokens(added) + (0 if restart else last)
+        if restart == "drop" and index:
             # What was dropped may be just what the replay had cut, so only the rest stays saved.
-            size = min(natural, size + max(0, round((turn.size - turns[index - 1].size) * scale)))
-        elif natural < size and not restart:
-            size = max(natural, min(_tokens(opening), round(turn.size * scale)))
-        else:
-            size = natural
-        if size != natural:
-            added = (*added, Part("unexplained", size - natural))
-        yield [Request(turn, added, size, restart, scale)]
+            fall = round((self._turns[index - 1].size - turn.size) * self._scale(turn))
+            self._size = max(last - fall, min(size, last))
+        elif size < last and not restart:
+            self._size = max(
+                size, min(_tokens(self._opening), round(turn.size * self._scale(turn)))
+            )
+        if self._size != size:
+            added = (*added, Part("unexplained", self._size - size))
+        return Request(turn, added, self._size, restart)
+
+    def _scale(self, turn: Turn) -> float:
+        return tokenizer_scale(turn.model, self._changes.model)
+
+    def _reply(self, turn: Turn) -> int:
+        return round(turn.usage.output_tokens * self._scale(turn))
+
+    def _resized(self, turn: Turn) -> Parts:
+        parts = turn.added
+        if self._cap:
+            parts = tuple([_capped(part, self._cap) for part in parts])
+        if self._changes.model and (scale := self._scale(turn)) != 1:
+            parts = tuple([replace(part, tokens=round(part.tokens * scale)) for part in parts])
+        return parts
 
 
-def _without_the_asking(added: tuple[Part, ...]) -> tuple[Part, ...]:
-    return added[:-1] if added and added[-1].kind == "user" else added
+def _capped(part: Part, cap: int) -> Part:
+    if part.kind != "tool_result" or part.tokens <= FRAMING or characters_of(part) <= cap:
+        return part
+    kept = FRAMING + (part.tokens - FRAMING) * cap // characters_of(part)
+    return replace(part, tokens=kept, characters=cap, text=None)

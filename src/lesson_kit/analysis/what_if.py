@@ -1,12 +1,30 @@
-"""A recorded session under another cap, cache, budget or model."""
+"""A recorded session under another cap, cache, budget or model, and what that assumes."""
+
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from lesson_kit.analysis.changes import UNCHANGED, CacheSetting, Limit, Unchanged, read_changes
-from lesson_kit.analysis.replay import flagged, replay
+from lesson_kit import models
+from lesson_kit.analysis.changes import (
+    UNCHANGED,
+    CacheSetting,
+    Changes,
+    Limit,
+    Unchanged,
+    read_changes,
+)
+from lesson_kit.analysis.replay import replay
+from lesson_kit.analysis.replay_history import History, characters_of, tokenizer_scale
+from lesson_kit.analysis.window import flagged, known_window, overflow
+from lesson_kit.errors import KitError, UnknownModel
+from lesson_kit.growth import BYTES_PER_TOKEN
 from lesson_kit.session import Session
+from lesson_kit.turn import Part
 
 SAME_AGENT = "This assumes that the agent would act the same: the same calls, in the same order."
+NO_RESULTS = "The source does not say which tokens were tool results, so a cap cannot be judged."
+NO_MODEL = f"The source names no model, so {models.MODEL} is assumed."
+NO_SPLIT = "The source gives no cache figures, so it is taken to have run without a cache."
 
 
 def what_if(
@@ -18,9 +36,145 @@ def what_if(
     model: str | None = None,
     summary: int | None = None,
 ) -> Session:
-    """Replay `session`. A setting left out stays as it was recorded; `None` turns it off."""
+    """Replay `session`. A setting left out stays as it was recorded; `None` turns it off.
+
+    `cap` is in characters, `cache` is "5m" or "1h", and `budget` and `summary` are in tokens.
+    """
     changes = read_changes(cap, cache, budget, model, summary)
-    replayed = replay(session, changes)
-    return flagged(
-        replace(replayed, name=f"{session.name}, {changes}", notes=(SAME_AGENT, *session.notes))
+    check_session(session)
+    if changes == Changes():
+        name = f"{session.name}, {changes}"
+        return replace(replay(session, changes), name=name, notes=(SAME_AGENT, *session.notes))
+
+    known, assumed = with_gaps_filled(session, changes.model)
+    replayed = replay(known, changes)
+    # A projection's other notes, and the warning in its name, are about its own figures.
+    projected = session.source == "projected"
+    inherited = [note for note in session.notes if not projected or note in (NO_MODEL, NO_SPLIT)]
+    name = f"{session.name.partition(' (over the window')[0]}, {changes}"
+    if _was_cut_shorter(session, changes):
+        name += " (at least: its results were already cut)"
+    notes = (
+        SAME_AGENT,
+        *assumed,
+        *_cap_notes(session, changes),
+        *_cache_notes(session, changes),
+        *_budget_notes(known, replayed, changes),
+        *_model_notes(session, changes),
+        *inherited,
     )
+    return flagged(replace(replayed, name=name, notes=notes), overflow(replayed))
+
+
+def check_session(session: object) -> None:
+    if not isinstance(session, Session):
+        raise KitError(
+            "session must be a Session, from kit.load, kit.estimate, kit.watch or mini.run, "
+            f"not a {type(session).__name__}."
+        )
+    if not session.turns:
+        raise KitError("This session has no requests to replay.")
+
+
+def with_gaps_filled(session: Session, model: str | None = None) -> tuple[Session, list[str]]:
+    """The session with a model and a cache split assumed where it has none, and notes to say so."""
+    notes = []
+    lacks_model = any(turn.model is None for turn in session.turns)
+    if lacks_model:
+        notes.append(
+            f"The source names no model, so its counts are {model}'s." if model else NO_MODEL
+        )
+    if any("cache_split" in turn.gaps for turn in session.turns):
+        notes.append(NO_SPLIT)
+    if not notes:
+        return session, notes
+    turns = [
+        replace(
+            turn,
+            model=turn.model or model or models.MODEL,
+            gaps=tuple(gap for gap in turn.gaps if gap != "cache_split"),
+        )
+        for turn in session.turns
+    ]
+    return replace(session, turns=turns), notes
+
+
+def tool_results(session: Session) -> list[Part]:
+    return [part for turn in session.turns for part in turn.added if part.kind == "tool_result"]
+
+
+def _was_cut_shorter(session: Session, changes: Changes) -> bool:
+    """Whether the longest result ends on a round number that the new cap would let it pass."""
+    if changes.cap is UNCHANGED:
+        return False
+    longest = max((part.characters or 0 for part in tool_results(session)), default=0)
+    return longest > 0 and longest % 500 == 0 and (changes.cap is None or changes.cap > longest)
+
+
+def _cap_notes(session: Session, changes: Changes) -> Iterator[str]:
+    if changes.cap is UNCHANGED:
+        return
+    results = tool_results(session)
+    if not results:
+        yield NO_RESULTS
+        return
+    longest = max(map(characters_of, results))
+    if changes.cap is None or changes.cap >= longest:
+        yield (
+            f"The longest result is {longest:,} characters, so nothing more is cut. What was cut "
+            "before the recording cannot be put back: replay an uncapped run to see that."
+        )
+    if any(part.characters is None for part in results):
+        yield f"A result of unknown length is taken as {BYTES_PER_TOKEN} characters a token."
+    if session.unattributed:
+        yield "Tokens that the log does not tie to a request are not cut."
+
+
+def _cache_notes(session: Session, changes: Changes) -> Iterator[str]:
+    if changes.cache not in (UNCHANGED, None) and any(t.seconds is None for t in session.turns):
+        yield "The source lacks times, so no gap is taken to outlast the cache."
+
+
+def _budget_notes(session: Session, replayed: Session, changes: Changes) -> Iterator[str]:
+    history = History(session.thread(), changes)
+    before, after = (
+        sum(turn.restart in ("summary", "compaction") for turn in one.turns)
+        for one in (session, replayed)
+    )
+    if changes.budget is UNCHANGED:
+        if history.budget:
+            yield f"The recording points to a budget of about {history.budget:,}, which is kept."
+        elif before:
+            yield "Compactions stay where they were recorded; give a budget to move them."
+        return
+    if before:
+        yield (
+            f"Compactions: {before:,} recorded, {after:,} replayed. Whatever the agent read again "
+            "after a recorded one stays in, as does a summary made in a thread of its own."
+        )
+    if after and history.budget:
+        yield (
+            f"A compaction is billed, and leaves the first request and a summary of "
+            f"{history.summary:,} tokens (set it with summary=). Nothing has to be read again."
+        )
+
+
+def _model_notes(session: Session, changes: Changes) -> Iterator[str]:
+    if changes.model is None:
+        return
+    for recorded in sorted({turn.model for turn in session.turns if turn.model} - {changes.model}):
+        scale = tokenizer_scale(recorded, changes.model)
+        if scale != 1:
+            yield f"Counts from {recorded} are multiplied by {scale:.2f} for the other tokenizer."
+        elif not (_is_claude(recorded) and _is_claude(changes.model)):
+            yield f"Counts from {recorded} are kept, though the tokenizers may differ."
+    if known_window(changes.model) is None:
+        yield f"The window of {changes.model} is unknown, so the requests may not fit."
+
+
+def _is_claude(model: str) -> bool:
+    try:
+        models.claude(model)
+    except UnknownModel:
+        return False
+    return True

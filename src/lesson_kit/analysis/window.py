@@ -1,0 +1,58 @@
+"""Notice a projected request that the API would refuse as too long."""
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from lesson_kit import models
+from lesson_kit.errors import UnknownModel
+from lesson_kit.session import Session
+from lesson_kit.turn import MAIN
+
+
+class Overflow(NamedTuple):
+    """A request over its model's window."""
+
+    thread: str
+    turn: int
+    size: int
+    window: int
+    model: str
+
+    @property
+    def label(self) -> str:
+        thread = "" if self.thread == MAIN else f" of {self.thread}"
+        return f"over the window from turn {self.turn:,}{thread}"
+
+    def __str__(self) -> str:
+        return (
+            f"This cannot run: it is {self.label}, a request of {self.size:,} tokens where "
+            f"{self.model} holds {self.window:,}. It is priced as if the window had no limit; "
+            "a budget would keep it inside."
+        )
+
+
+def known_window(model: str | None) -> int | None:
+    try:
+        return models.window(model) if model else None
+    except UnknownModel:
+        return None
+
+
+def overflow(session: Session) -> Overflow | None:
+    """The first request that is over its model's window, where that window is known."""
+    windows = {model: known_window(model) for model in {turn.model for turn in session.turns}}
+    for thread, turns in session.threads.items():
+        for number, turn in enumerate(turns, 1):
+            window = windows[turn.model]
+            if window and turn.size > window and "size" not in turn.gaps:
+                return Overflow(thread, number, turn.size, window, turn.model or "")
+    return None
+
+
+def flagged(session: Session, too_long: Overflow | None) -> Session:
+    """Put an overflow in the session's name, which every table and chart shows."""
+    if too_long is None:
+        return session
+    name = f"{session.name} ({too_long.label})"
+    return replace(session, name=name, notes=(str(too_long), *session.notes))
