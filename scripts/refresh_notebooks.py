@@ -4,6 +4,8 @@ import os
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path
 
 import nbformat
@@ -25,7 +27,7 @@ def execute(path: Path) -> nbformat.NotebookNode:
     unwanted = ("ANTHROPIC_", "LESSON_KIT_", "MPLBACKEND")
     environment = {name: text for name, text in os.environ.items() if not name.startswith(unwanted)}
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        client = NotebookClient(notebook, timeout=300, record_timing=False, coalesce_streams=True)
+        client = NotebookClient(notebook, timeout=300, record_timing=False)
         client.execute(cwd=folder, env=environment)
     widgets = notebook.metadata.get("widgets", {}).get(WIDGET_STATE, {}).get("state", {})
     for widget in widgets.values():
@@ -40,9 +42,22 @@ def make_repeatable(notebook: nbformat.NotebookNode) -> None:
     notebook.metadata = nbformat.from_dict(METADATA)
     for number, cell in enumerate(notebook.cells, 1):
         cell.id = f"cell-{number}"
-        for output in cell.get("outputs", []):
+        if cell.cell_type == "code":
+            cell.outputs = list(lasting(cell.outputs))
+
+
+def lasting(outputs: list[nbformat.NotebookNode]) -> Iterator[nbformat.NotebookNode]:
+    """The outputs without progress displays, which come and go with the machine's speed."""
+    shown = [output for output in outputs if output.get("data") != {"text/plain": ""}]
+    for stream, run in groupby(shown, key=lambda output: output.get("name")):
+        if stream:
+            text = "".join(output.text for output in run)
+            yield nbformat.v4.new_output("stream", name=stream, text=text)
+            continue
+        for output in run:
             if WIDGET_VIEW in output.get("data", {}):
                 output.data = nbformat.from_dict({"text/plain": "Run this cell to use the widget."})
+            yield output
 
 
 if __name__ == "__main__":

@@ -32,7 +32,7 @@ def pytest_runtest_makereport(item):
 
 @pytest.fixture(scope="session", autouse=True)
 def empty_home(tmp_path_factory):
-    """The SDK also looks for credentials on disk, and the kit keeps a learner's progress there."""
+    """The SDK also looks for credentials on disk."""
     home = tmp_path_factory.mktemp("home")
     with pytest.MonkeyPatch.context() as patch:
         for name in ("HOME", "USERPROFILE", "APPDATA", "XDG_CONFIG_HOME", "XDG_DATA_HOME"):

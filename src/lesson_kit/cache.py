@@ -1,7 +1,9 @@
 """The prompt cache's rules, shared by the simulated API, estimates and what-ifs."""
 
 from collections.abc import Hashable, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal
+
+import msgspec
 
 from lesson_kit.usage import Usage
 
@@ -12,7 +14,7 @@ MOST_BREAKPOINTS = 4
 LOOK_BACK_BLOCKS = 20
 
 
-class Block(NamedTuple):
+class Block(msgspec.Struct, frozen=True, gc=False):
     """A place in a request where a cached prefix could end."""
 
     prefix: Hashable  # equal for two requests only if all is equal up to here, the model included
@@ -20,51 +22,37 @@ class Block(NamedTuple):
     breakpoint: Lifetime | None = None
 
 
-class _Entry(NamedTuple):
-    lifetime: Lifetime
-    expires: float
-
-
 class PromptCache:
     def __init__(self) -> None:
-        self._entries: dict[Hashable, _Entry] = {}
+        self._entries: dict[Hashable, tuple[Lifetime, float]] = {}  # its lifetime, and its end
 
     def send(self, blocks: Sequence[Block], *, size: int, smallest: int, now: float) -> Usage:
         """Split a request of `size` tokens into uncached, read and written, and remember it."""
-        marked = [
-            (index, block, block.breakpoint)
-            for index, block in enumerate(blocks)
-            if block.breakpoint and block.tokens >= smallest
-        ]
-        hits = [
-            block
-            for index, _, _ in marked
-            for block in blocks[max(0, index - LOOK_BACK_BLOCKS) : index + 1]
-            if self._holds(block, now)
-        ]
+        marked, hit = [], None
+        for index, block in enumerate(blocks):
+            if block.breakpoint and block.tokens >= smallest:
+                marked.append((block, block.breakpoint))
+                for earlier in blocks[max(0, index - LOOK_BACK_BLOCKS) : index + 1]:
+                    if lifetime := self._held_for(earlier, now):
+                        hit = earlier, lifetime
         read = 0
-        if hits:
-            longest = max(hits, key=lambda block: block.tokens)
-            self._keep(longest, self._entries[longest.prefix].lifetime, now)
-            read = longest.tokens
+        if hit:
+            self._keep(*hit, now)
+            read = hit[0].tokens
 
         cached = cached_for_an_hour = read
-        for _, block, lifetime in marked:
-            held = self._holds(block, now)
-            self._keep(block, self._entries[block.prefix].lifetime if held else lifetime, now)
+        for block, asked in marked:
+            self._keep(block, self._held_for(block, now) or asked, now)
             cached = max(cached, block.tokens)
-            if lifetime == "1h":
+            if asked == "1h":
                 cached_for_an_hour = cached
         return Usage(
-            input_tokens=size - cached,
-            cache_read_input_tokens=read,
-            cache_creation_input_tokens=cached - read,
-            cache_creation_1h_tokens=cached_for_an_hour - read,
+            size - cached, read, cached - read, cache_creation_1h_tokens=cached_for_an_hour - read
         )
 
-    def _holds(self, block: Block, now: float) -> bool:
+    def _held_for(self, block: Block, now: float) -> Lifetime | None:
         entry = self._entries.get(block.prefix)
-        return entry is not None and now <= entry.expires
+        return entry[0] if entry and now <= entry[1] else None
 
     def _keep(self, block: Block, lifetime: Lifetime, now: float) -> None:
-        self._entries[block.prefix] = _Entry(lifetime, now + SECONDS[lifetime])
+        self._entries[block.prefix] = lifetime, now + SECONDS[lifetime]

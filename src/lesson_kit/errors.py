@@ -9,7 +9,7 @@ class KitError(ValueError):
 
     def _render_traceback_(self) -> list[str]:
         # Jupyter shows this instead of a page of the kit's own frames.
-        return [f"{type(self).__name__}: {self}"]
+        return [f"{type(self).__name__}: {self}", *getattr(self, "__notes__", ())]
 
 
 class UnknownModel(KitError, LookupError):

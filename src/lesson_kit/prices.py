@@ -1,16 +1,19 @@
 """Dollars for a usage. The rates come from genai-prices, or from the user."""
 
 import time
+from collections import defaultdict
+from collections.abc import Iterable
 from datetime import UTC, date, datetime
 from decimal import Decimal, InvalidOperation
 from functools import lru_cache
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import msgspec
 
 from lesson_kit import models
 from lesson_kit.errors import KitError, UnknownModel, whole_number
-from lesson_kit.usage import Usage, read_usage
+from lesson_kit.usage import INPUT_PARTS, Usage, read_usage
 
 MILLION = 1_000_000
 # genai-prices has no US-only rate, and its batch rates start only in October 2026.
@@ -18,6 +21,7 @@ BATCH_FACTOR = Decimal("0.5")
 US_ONLY_FACTOR = Decimal("1.1")
 # No listed price changes inside a half hour, so one look-up serves all of its requests.
 _PERIOD_SECONDS = 1800
+_BILLED_COUNTS = (*INPUT_PARTS, "output_tokens", "cache_creation_1h_tokens", "web_searches")
 
 type Amount = Decimal | int | float | str
 
@@ -96,20 +100,24 @@ def _rate(name: str, value: Amount) -> Decimal:
 
 def rates(model: str, *, size: int = 0, at: date | None = None, fast: bool = False) -> Rates:
     """The rates for one request of `size` tokens, as they stood at `at` (by default, now)."""
-    if model in _own_rates:
-        return _own_rates[model]
-    period = int((time.time() if at is None else _timestamp(at)) // _PERIOD_SECONDS)
-    return next(tier for above, tier in _listed_tiers(model, period, fast) if size > above)
+    return next(tier for above, tier in _tiers(model, _period(at), fast) if size > above)
 
 
-def _timestamp(at: date) -> float:
+def _period(at: date | None) -> int:
+    if at is None:
+        return int(time.time() // _PERIOD_SECONDS)
     moment = at if isinstance(at, datetime) else datetime(at.year, at.month, at.day)
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    in_utc = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return int(in_utc.timestamp() // _PERIOD_SECONDS)
+
+
+def _tiers(model: str, period: int, fast: bool) -> list[tuple[int, Rates]]:
+    """Each tier's rates with the size they apply above, dearest first."""
+    return [(-1, _own_rates[model])] if model in _own_rates else _listed_tiers(model, period, fast)
 
 
 @lru_cache(maxsize=4096)
 def _listed_tiers(model: str, period: int, fast: bool) -> list[tuple[int, Rates]]:
-    """Each tier's rates with the size they apply above, dearest first."""
     entry = models.listing(model)
     if entry is None:
         raise UnknownModel(
@@ -185,6 +193,32 @@ def cost_parts(usage: object, model: str = models.MODEL, *, at: date | None = No
 def cost(usage: object, model: str = models.MODEL, *, at: date | None = None) -> Decimal:
     """What one request cost, in dollars. Raises LookupError when the price is unknown."""
     return tidy_amount(cost_parts(usage, model, at=at).total)
+
+
+def bill(requests: Iterable[tuple[Usage, str, date | None]]) -> Cost:
+    """What many requests cost, each with its model and date. Those alike are charged as one sum."""
+    total, now = Cost(), _period(None)
+    alike: defaultdict[tuple[str, int, bool, bool, bool], list[Usage]] = defaultdict(list)
+    for usage, model, at in requests:
+        if usage.passes:
+            total += cost_parts(usage, model, at=at)
+        else:
+            period = _period(at) if at else now
+            alike[model, period, usage.fast, usage.batch, usage.us_only].append(usage)
+    for (model, period, fast, _, _), usages in alike.items():
+        *dearer, (_, lowest) = _tiers(model, period, fast)
+        for above, tier in dearer:
+            total += _charge_sum([usage for usage in usages if usage.size > above], tier)
+            usages = [usage for usage in usages if usage.size <= above]
+        total += _charge_sum(usages, lowest)
+    return total
+
+
+def _charge_sum(usages: list[Usage], at_rates: Rates) -> Cost:
+    if not usages:
+        return Cost()
+    sums = {name: sum(map(attrgetter(name), usages)) for name in _BILLED_COUNTS}
+    return charge(msgspec.structs.replace(usages[0], **sums), at_rates)
 
 
 def tidy_amount(amount: Decimal) -> Decimal:

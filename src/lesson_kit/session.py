@@ -14,7 +14,7 @@ from lesson_kit.errors import KitError, UnknownModel
 from lesson_kit.files import PathLike, write_whole
 from lesson_kit.text import dollars, printable
 from lesson_kit.turn import MAIN, Turn
-from lesson_kit.usage import Usage
+from lesson_kit.usage import INPUT_PARTS, Usage
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -98,12 +98,18 @@ class Session(msgspec.Struct, omit_defaults=True):
 
     def cost_parts(self) -> prices.Cost | None:
         """The whole bill by component, or None if any of it is unknown."""
-        total = prices.Cost()
-        for cost in (*map(self.cost_of, self.turns), self.unattributed_cost()):
-            if cost is None:
-                return None
-            total += cost
-        return total
+        rest = self.unattributed_cost()
+        requests = [
+            (turn.usage, turn.model, self.time_of(turn))
+            for turn in self.turns
+            if turn.model is not None and "cache_split" not in turn.gaps
+        ]
+        if rest is None or len(requests) < len(self.turns):
+            return None
+        try:
+            return prices.bill(requests) + rest
+        except UnknownModel:
+            return None
 
     @property
     def cost(self) -> Decimal | None:
@@ -131,7 +137,7 @@ class Session(msgspec.Struct, omit_defaults=True):
                     "thread": thread,
                     "turn": number,
                     "model": turn.model,
-                    **{part: getattr(turn.usage, part) if split else None for part in _INPUT_PARTS},
+                    **{part: getattr(turn.usage, part) if split else None for part in INPUT_PARTS},
                     "size": turn.size,
                     "output_tokens": turn.usage.output_tokens,
                     "cost": None if cost is None else prices.tidy_amount(cost.total),
@@ -187,12 +193,11 @@ def _json_line(value: object) -> bytes:
     return msgspec.json.encode(value) + b"\n"
 
 
-_INPUT_PARTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _COLUMNS = {
     "thread": "str",
     "turn": "int64",
     "model": "str",
-    **dict.fromkeys(_INPUT_PARTS, "Int64"),
+    **dict.fromkeys(INPUT_PARTS, "Int64"),
     "size": "int64",
     "output_tokens": "int64",
     "cost": "float64",

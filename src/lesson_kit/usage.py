@@ -7,6 +7,7 @@ import msgspec
 from lesson_kit.errors import KitError
 
 Tokens = Annotated[int, msgspec.Meta(ge=0, le=10**15)]
+INPUT_PARTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
 class Usage(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 import lesson_kit as kit
 from lesson_kit import models, prices
 from lesson_kit.text import dollars
+from lesson_kit.usage import Usage
 
 OPUS = "claude-opus-5-5"
 # Fixed, so that a later price change cannot move these figures.
@@ -89,6 +90,20 @@ def test_agrees_with_genai_prices_own_arithmetic(model, used, moment):
     extracted = extract_usage({"model": model, "usage": used}, provider_id="anthropic")
     expected = extracted.calc_price(genai_request_timestamp=moment).total_price
     assert kit.cost(used, model, at=moment) == expected
+
+
+@given(
+    st.lists(
+        st.tuples(
+            st.builds(Usage, tokens, tokens, tokens, tokens, batch=st.booleans()),
+            st.sampled_from(["claude-haiku-5-5", "claude-opus-4-6"]),
+            st.sampled_from([None, date(2026, 3, 12), DAY]),
+        )
+    )
+)
+def test_a_bill_keeps_each_requests_tier_and_date(requests):
+    one_by_one = sum(kit.cost(used, model, at=at) for used, model, at in requests)
+    assert prices.bill(requests).total == one_by_one
 
 
 @pytest.mark.parametrize(
