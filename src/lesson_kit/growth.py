@@ -36,19 +36,32 @@ def step(last: Turn, size: int, arrivals: Sequence[Part]) -> tuple[Part, ...]:
 
     Where the last reply's count is only a lower bound, pass that reply among the arrivals.
     """
-    reply = 0 if "output" in last.gaps else last.usage.output_tokens
-    thinking = min(reply, last.usage.thinking_tokens or 0)
-    return _not_empty(
-        Part("thinking", thinking),
-        Part("model", reply - thinking),
-        *_fit(size - last.size - reply, arrivals),
-    )
+    reply = reply_parts(last)
+    arrived = size - last.size - sum(part.tokens for part in reply)
+    return _not_empty(*reply, *_fit(arrived, arrivals))
+
+
+def reply_parts(turn: Turn) -> tuple[Part, ...]:
+    """What a reply adds to the next request; nothing, if its count is only a lower bound."""
+    reply = 0 if "output" in turn.gaps else turn.usage.output_tokens
+    thinking = min(reply, turn.usage.thinking_tokens or 0)
+    return _not_empty(Part("thinking", thinking), Part("model", reply - thinking))
+
+
+def unexplained(tokens: int) -> tuple[Part, ...]:
+    return _not_empty(Part("unexplained", tokens))
+
+
+def was_seen(part: Part) -> bool:
+    """False for a part that is known to have arrived, but with no text to guess from."""
+    return bool(part.tokens) or part.characters is not None
 
 
 def _fit(tokens: int, arrivals: Sequence[Part]) -> list[Part]:
     """Share `tokens` between the arrivals if they can account for it; else say what is left."""
     guessed = sum(part.tokens for part in arrivals)
-    if not arrivals or not 0 <= tokens <= DENSEST * guessed + MOST_FRAMING * len(arrivals):
+    most = DENSEST * guessed + MOST_FRAMING * len(arrivals)
+    if not arrivals or tokens < 0 or (tokens > most and all(map(was_seen, arrivals))):
         return [*arrivals, Part("unexplained", tokens - guessed)]
     shares = apportion(tokens, [part.tokens + FRAMING for part in arrivals])
     return [replace(part, tokens=share) for part, share in zip(arrivals, shares, strict=True)]

@@ -1,0 +1,121 @@
+"""The blocks of a logged message, as parts with a first guess at their tokens."""
+
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from lesson_kit import growth
+from lesson_kit.meter.arrivals import Calls, part, target_of
+from lesson_kit.turn import Part
+
+# No real text has this many characters to a token, and no tool call has so little around it.
+MOST_CHARACTERS_PER_TOKEN, LEAST_PER_CALL = 8, 30
+TOKENS_PER_CALL = 60
+# Hidden thinking is inside its signature.
+EMPTY_SIGNATURE, SIGNATURE_PER_TOKEN = 270, 4.5
+
+_NOTHING = msgspec.Raw(b"null")
+
+
+class Block(msgspec.Struct, gc=False):
+    type: str = ""
+    text: str | None = None
+    thinking: str | None = None
+    signature: str | None = None
+    id: str | None = None
+    name: str | None = None
+    input: msgspec.Raw = _NOTHING
+    arguments: msgspec.Raw = _NOTHING  # pi's word for `input`
+    tool_use_id: str | None = None
+    content: msgspec.Raw = _NOTHING
+
+
+Content = list[Block] | str | None
+
+
+def blocks(content: Content) -> list[Block]:
+    return [Block("text", content)] if isinstance(content, str) else content or []
+
+
+def fewest_tokens(reply: Content) -> int:
+    """A floor under a reply's tokens. A count below it is a placeholder."""
+    characters = calls = 0
+    for block in blocks(reply):
+        if block.text:
+            characters += len(block.text)
+        elif block.name:
+            calls += 1
+            characters += len(block.input) + len(block.arguments)
+        else:
+            characters += len(block.thinking or "") or _signed_characters(block)
+    return characters // MOST_CHARACTERS_PER_TOKEN + calls * LEAST_PER_CALL
+
+
+def _signed_characters(block: Block) -> int:
+    return max(0, len(block.signature or "") - 2 * EMPTY_SIGNATURE)
+
+
+class Contents:
+    """Reads one file's messages, and keeps what has arrived in each thread since its last reply."""
+
+    def __init__(self) -> None:
+        self.folder: str | None = None  # where the agent was started
+        self._calls: Calls = {}
+        self._arrived: dict[str, list[Part]] = {}
+
+    def waiting(self, thread: str) -> bool:
+        return thread in self._arrived
+
+    def take(self, thread: str) -> tuple[Part, ...]:
+        return tuple(self._arrived.pop(thread, ()))
+
+    def add_message(self, thread: str, content: Content) -> None:
+        for block in blocks(content):
+            if block.type == "tool_result":
+                self.add_result(thread, block.tool_use_id, msgspec.json.decode(block.content))
+            else:
+                self._add(thread, part("user", plain([block])))
+
+    def add_result(self, thread: str, call: str | None, content: object, tool: str = "") -> None:
+        tool, target = self._calls.pop(call or "", (tool, ""))
+        self._add(thread, part("tool_result", content, tool=tool, target=target))
+
+    def add_summary(self, thread: str, content: Content) -> None:
+        self._add(thread, part("model", plain(blocks(content)), target="summary"))
+
+    def _add(self, thread: str, arrival: Part) -> None:
+        self._arrived.setdefault(thread, []).append(replace(arrival, text=None))
+
+    def reply(self, content: Content) -> tuple[Part, ...]:
+        return tuple(map(self._reply_part, blocks(content)))
+
+    def _reply_part(self, block: Block) -> Part:
+        if block.type == "thinking":
+            hidden = (len(block.signature or "") - EMPTY_SIGNATURE) / SIGNATURE_PER_TOKEN
+            shown = growth.arrival("thinking", block.thinking or "").tokens
+            return Part("thinking", max(shown, round(hidden)))
+        if not block.name:
+            return Part("model", growth.arrival("model", block.text or "").tokens)
+        arguments = max(block.input, block.arguments, key=lambda raw: raw is not _NOTHING)
+        self._calls[block.id or ""] = (block.name, self._target(msgspec.json.decode(arguments)))
+        return Part("model", round(len(arguments) / growth.BYTES_PER_TOKEN) + TOKENS_PER_CALL)
+
+    def _target(self, arguments: object) -> str:
+        if not isinstance(arguments, dict):
+            return ""
+        # The log may come from another system, so its folder is cut off as text.
+        folder = (self.folder or "").rstrip("/\\")
+        relative = {
+            name: value.removeprefix(f"{folder}/").removeprefix(f"{folder}\\") if folder else value
+            for name, value in arguments.items()
+            if isinstance(value, str)
+        }
+        return target_of(relative, _NOWHERE)
+
+
+_NOWHERE = Path("/<project>")
+
+
+def plain(content: list[Block]) -> list[dict[str, str]]:
+    return [{"type": block.type, "text": block.text or ""} for block in content]

@@ -1,0 +1,36 @@
+"""What a reader finds in a file, before it is put together as a session."""
+
+from datetime import UTC, datetime
+
+import msgspec
+
+from lesson_kit.session import Source
+from lesson_kit.turn import MAIN, Gap, Part, Restart
+from lesson_kit.usage import Usage
+
+
+class Request(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
+    id: str  # the same wherever the request was copied to; empty if the format has none
+    usage: Usage
+    model: str | None = None
+    time: float | None = None  # seconds since 1970
+    gaps: tuple[Gap, ...] = ()
+    thread: str = MAIN
+    stop_reason: str | None = None
+    restart: Restart | None = None
+    # First guesses at what came in before the request, and at what its reply held.
+    arrivals: tuple[Part, ...] = ()
+    reply: tuple[Part, ...] = ()
+
+
+class Log(msgspec.Struct):
+    requests: list[Request]
+    notes: list[str] = []
+    source: Source = "reported"
+    unattributed: tuple[Usage, ...] = ()
+    session_id: str | None = None  # Claude Code's, which its subagents' files repeat
+    dated: bool = True  # false if times count from the session's start
+
+
+def seconds_since_1970(moment: datetime | None) -> float | None:
+    return moment and (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
