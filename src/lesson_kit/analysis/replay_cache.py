@@ -91,6 +91,7 @@ class ThreadCache:
         self.places = Places()
         self._rules = PromptCache()
         self._number = 0
+        self._first: Request | None = None
         self._last: Request | None = None
         self._last_ruled: Request | None = None
         self._prefix = (0, 0)  # as recorded, and as replayed
@@ -108,6 +109,9 @@ class ThreadCache:
             return Usage(request.size)
         if self._recorded is None or self._recording_is_silent(request, last):
             return self._by_the_rules(request, last)
+        if self._number <= 2:
+            # These write and renew the opening, which a compaction may find still cached.
+            self._by_the_rules(request, last)
         return moved_split(turn.usage, self.places.move, self._changes, turn.model)
 
     def _start_again(self, request: Request, *, is_first: bool) -> None:
@@ -127,18 +131,22 @@ class ThreadCache:
         return SECONDS["5m"] < _time(request) - _time(last) <= SECONDS["1h"]
 
     def _by_the_rules(self, request: Request, last: Request | None) -> Usage:
-        if last is None or request.restart or request.size < last.size:
-            last = None
-        elif last is not self._last_ruled:
-            self._send(last, self._number - 1, None)
-        self._last_ruled = request
-        return self._send(request, self._number, last)
+        builds_on = None
+        if request.restart == "summary" and self._first:
+            builds_on = 1, self._first.size
+        elif last and not request.restart:
+            builds_on = self._number - 1, last.size
+            if last is not self._last_ruled:
+                self._send(last, self._number - 1, None)
+        self._first, self._last_ruled = self._first or request, request
+        return self._send(request, self._number, builds_on)
 
-    def _send(self, request: Request, number: int, last: Request | None) -> Usage:
-        """As mini does it, with one breakpoint at the end of the request."""
+    def _send(self, request: Request, number: int, builds_on: tuple[int, int] | None) -> Usage:
+        """As mini does it, with one breakpoint at the end. `builds_on` is a number and a size."""
         model = self._changes.model or request.recorded.model
-        blocks = [Block((model, number - 1), last.size)] if last else []
-        blocks.append(Block((model, number), request.size, self._lifetime))
+        blocks = [Block((model, number), request.size, self._lifetime)]
+        if builds_on and builds_on[1] <= request.size:
+            blocks.insert(0, Block((model, builds_on[0]), builds_on[1]))
         smallest = smallest_cacheable(model)
         return self._rules.send(blocks, size=request.size, smallest=smallest, now=_time(request))
 

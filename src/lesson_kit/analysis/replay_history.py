@@ -17,9 +17,11 @@ type Parts = tuple[Part, ...]
 
 # Tokens from 4.7 on for each token up to 4.6. The text of seven real logs gave 1.25 to 1.32.
 NEWER_TOKENIZER = 1.28
+# Under this many characters a token, text is digits or another script, which both split alike.
+DENSE_TEXT, NEWER_TOKENIZER_ON_DENSE_TEXT = 1.85, 1.05
 TYPICAL_SUMMARY = 1000
 # What mini writes to ask for a summary, and above the summary when it starts again.
-ASKING, HEADING = Part("user", 60), Part("user", 12)
+ASKING, HEADING = Part("user", 55), Part("user", 20)
 
 
 class Request(msgspec.Struct, gc=False):
@@ -143,7 +145,7 @@ class History:
         if self._cap:
             parts = tuple([_capped(part, self._cap) for part in parts])
         if self._changes.model and (scale := self._scale(turn)) != 1:
-            parts = tuple([replace(part, tokens=round(part.tokens * scale)) for part in parts])
+            parts = tuple([_recounted(part, scale) for part in parts])
         return parts
 
 
@@ -152,3 +154,9 @@ def _capped(part: Part, cap: int) -> Part:
         return part
     kept = FRAMING + (part.tokens - FRAMING) * cap // characters_of(part)
     return replace(part, tokens=kept, characters=cap, text=None)
+
+
+def _recounted(part: Part, scale: float) -> Part:
+    if part.kind == "tool_result" and 0 < characters_of(part) < DENSE_TEXT * part.tokens:
+        scale = NEWER_TOKENIZER_ON_DENSE_TEXT ** (1 if scale > 1 else -1)
+    return replace(part, tokens=round(part.tokens * scale))

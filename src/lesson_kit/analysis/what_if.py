@@ -165,7 +165,10 @@ def _model_notes(session: Session, changes: Changes) -> Iterator[str]:
     for recorded in sorted({turn.model for turn in session.turns if turn.model} - {changes.model}):
         scale = tokenizer_scale(recorded, changes.model)
         if scale != 1:
-            yield f"Counts from {recorded} are multiplied by {scale:.2f} for the other tokenizer."
+            yield (
+                f"Counts from {recorded} are multiplied by {scale:.2f} for the other tokenizer, "
+                "except that results full of digits hardly change."
+            )
         elif not (_is_claude(recorded) and _is_claude(changes.model)):
             yield f"Counts from {recorded} are kept, though the tokenizers may differ."
     if known_window(changes.model) is None:
