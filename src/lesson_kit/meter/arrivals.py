@@ -9,6 +9,7 @@ from pathlib import Path, PureWindowsPath
 from msgspec.structs import replace
 
 from lesson_kit import growth
+from lesson_kit.counting import count_text
 from lesson_kit.errors import KitError
 from lesson_kit.stream import Json, is_server_result
 from lesson_kit.turn import Kind, Part
@@ -96,8 +97,6 @@ def counted(parts: Iterable[Part], model: str | None) -> list[Part]:
 
 
 def _counted(part: Part, model: str, samples: int) -> Part:
-    from lesson_kit.counting import count_text
-
     text = sample = part.text or ""
     if len(text) > samples * SAMPLE_CHARACTERS:
         starts = (index * len(text) // samples for index in range(samples))

@@ -5,13 +5,20 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from lesson_kit import growth, models
+from lesson_kit.counting import count_request, count_text
 from lesson_kit.errors import KitError
 from lesson_kit.meter import arrivals
 from lesson_kit.meter.arrivals import Calls, counted
-from lesson_kit.meter.conversation import Conversation, reply_digest, thinking_blocks
+from lesson_kit.meter.conversation import (
+    Conversation,
+    anchor,
+    reply_digest,
+    summary_in,
+    thinking_blocks,
+)
 from lesson_kit.meter.threads import Threads, Tip
 from lesson_kit.stream import Json, is_server_result
-from lesson_kit.turn import Part, Restart, Turn
+from lesson_kit.turn import Kind, Part, Restart, Turn
 
 type Parts = tuple[Part, ...]
 
@@ -23,6 +30,8 @@ class Attribution:
     def __init__(self, project: Path, *, text: bool) -> None:
         self._project, self._text = project, text
         self._threads = Threads()
+        # The counter takes a moment to load: better now than between a reply and its caller.
+        count_text(".", models.COURSE_MODEL)
 
     def place(self, body: Json, turn: Turn, message: Json) -> tuple[Turn, int]:
         """`turn` with its thread and parts, and its number in that thread."""
@@ -30,6 +39,8 @@ class Attribution:
         last, added, restart = self._explain(request, turn, message)
         if not self._text:
             added = tuple(replace(part, text=None) for part in added)
+        elif last and not restart:
+            added = tuple(_with_reply_text(part, last) for part in added)
         thread = last.turn.thread if last else self._threads.new_name()
         turn = replace(turn, added=added, thread=thread, restart=restart)
 
@@ -43,11 +54,12 @@ class Attribution:
             prefix_tokens=last.prefix_tokens if last else {request.prefix: prefix},
             asked=request.asked,
             reply=reply_digest(content),
+            anchor=anchor(body["messages"], content),
             reply_id=str(message.get("id")),
+            reply_text=arrivals.text_of(content) if self._text else None,
             thinking_blocks=thinking_blocks(content),
             calls=calls,
-            # A size that sums the server's passes holds these already.
-            server_results=[] if turn.gaps else list(arrivals.arrivals([results], calls)),
+            server_results=[] if _spans_passes(turn) else list(arrivals.arrivals([results], calls)),
         )
         self._threads.advance(last, tip, message)
         return turn, tip.number
@@ -56,15 +68,16 @@ class Attribution:
         self, request: Conversation, turn: Turn, message: Json
     ) -> tuple[Tip | None, Parts, Restart | None]:
         last = self._threads.continued_by(request)
-        if summary := _server_summary(message):
+        if summary := _server_summary(last, request, message):
             prefix = last.prefix_tokens.get(request.prefix) if last else None
-            parts = growth.opening(turn.size, counted([summary], turn.model), prefix)
+            parts = growth.opening(turn.size, counted(summary, turn.model), prefix)
             return last, parts, "compaction" if last else None
         if last:
-            edited = _edited(last, request, turn, message)
+            edited = not request.held_after and request.history != last.asked
             if edited and turn.size < last.turn.size:
                 return last, self._opening(request, turn, last), "drop"
-            return last, _step(last, request, turn, edited=edited), None
+            disturbed = edited or _changed_by_server(last, request, turn, message)
+            return last, _step(last, request, turn, disturbed=disturbed), None
         if last := self._threads.repeated_by(request):
             return last, _rest(turn.size - last.turn.size), None
         if found := self._threads.summarised_by(request, turn.size):
@@ -83,7 +96,7 @@ class Attribution:
             parts = [piece for part in parts for piece in _split_out(summary, part)]
         parts = counted(parts, turn.model)
         prefix = last.prefix_tokens.get(request.prefix) if last else None
-        if request.held_after or "size" in turn.gaps:
+        if request.held_after or _spans_passes(turn):
             # The size holds more than this request shows, and none of that is the user's.
             prefix = prefix or _counted_prefix(request.body, turn.model) or 0
             known = growth.opening(prefix + _total(parts), parts, prefix)
@@ -95,42 +108,51 @@ class Attribution:
         return growth.opening(turn.size, parts, prefix)
 
 
-def _step(last: Tip, request: Conversation, turn: Turn, *, edited: bool) -> Parts:
-    parts = [*last.server_results, *arrivals.arrivals(request.since, last.calls)]
-    before = last.turn
-    if request.reply and not request.held_after and not _carries_whole_reply(last, request):
-        before = replace(before, gaps=("output",))  # its count is not that of what came back
-    if "output" in before.gaps and request.reply:
-        parts = [
-            *arrivals.arrivals([request.reply], last.calls),
-            *parts[len(last.server_results) :],
-        ]
+def _step(last: Tip, request: Conversation, turn: Turn, *, disturbed: bool) -> Parts:
+    before, carried = last.turn, last.server_results
+    if request.reply and not request.held_after and not _carries_counted_reply(last, request.reply):
+        before = replace(before, gaps=("output",))
+        carried = list(arrivals.arrivals([request.reply], last.calls))
+    parts = [*carried, *arrivals.arrivals(request.since, last.calls)]
     new_prefix = not request.held_after and request.prefix != last.prefix
-    if not (edited or new_prefix or "size" in before.gaps + turn.gaps):
-        parts = counted(parts, turn.model) if len(parts) > 1 else parts
-        return growth.step(before, turn.size, parts)
+    if not disturbed and not new_prefix:
+        shares = counted(parts, turn.model) if len(parts) > 1 else parts
+        return growth.step(before, turn.size, shares)
     # Something else changed too, so the growth is no measure of what arrived: count that instead.
     parts = counted(parts, turn.model)
     reply = 0 if "output" in before.gaps else before.usage.output_tokens
     expected = before.size + reply + _total(parts) + growth.FRAMING * len(parts)
-    rest = _rest(turn.size - expected)
-    if new_prefix and not edited:
-        rest = tuple(replace(part, kind="prefix") for part in rest)
+    rest = _rest(turn.size - expected, "unexplained" if disturbed else "prefix")
     return (*growth.step(before, expected, parts), *rest)
 
 
-def _carries_whole_reply(last: Tip, request: Conversation) -> bool:
-    content = request.reply and request.reply["content"]
-    return reply_digest(content) == last.reply and thinking_blocks(content) == last.thinking_blocks
+def _carries_counted_reply(last: Tip, reply: Json) -> bool:
+    """Whether the last turn's `output_tokens` are those of the reply that was sent back."""
+    return (
+        "output" not in last.turn.gaps
+        and reply_digest(reply["content"]) == last.reply
+        and thinking_blocks(reply["content"]) == last.thinking_blocks
+    )
 
 
-def _edited(last: Tip, request: Conversation, turn: Turn, message: Json) -> bool:
-    """Whether the history that the model saw differs from the last request's."""
-    if (message.get("context_management") or {}).get("applied_edits"):
-        return True
-    if turn.model != last.turn.model or _drops_thinking(last, request, turn.model):
-        return True
-    return not request.held_after and request.history != last.asked
+def _with_reply_text(part: Part, last: Tip) -> Part:
+    return replace(part, text=last.reply_text) if part.kind == "model" and not part.text else part
+
+
+def _spans_passes(turn: Turn) -> bool:
+    """Whether a size was taken after the server's own tools had added to it."""
+    return "size" in turn.gaps or len(turn.usage.passes) > 1
+
+
+def _changed_by_server(last: Tip, request: Conversation, turn: Turn, message: Json) -> bool:
+    """Whether the same history can have come to another count this time."""
+    return bool(
+        (message.get("context_management") or {}).get("applied_edits")
+        or turn.model != last.turn.model
+        or _spans_passes(turn)
+        or _spans_passes(last.turn)
+        or _drops_thinking(last, request, turn.model)
+    )
 
 
 def _drops_thinking(last: Tip, request: Conversation, model: str | None) -> bool:
@@ -144,13 +166,14 @@ def _drops_thinking(last: Tip, request: Conversation, model: str | None) -> bool
     return user_spoke and bool(last.thinking_blocks or any(earlier))
 
 
-def _server_summary(message: Json) -> Part | None:
-    """The summary, if the server compacted the history before it replied."""
-    content = arrivals.blocks(message.get("content"))
-    summaries = [block.get("content") for block in content if block["type"] == "compaction"]
-    if not any(summaries) or message.get("stop_reason") == "compaction":
-        return None
-    return arrivals.part("model", summaries[-1], target="summary")
+def _server_summary(last: Tip | None, request: Conversation, message: Json) -> list[Part]:
+    """What stands in place of the history, if the server compacted it just before this reply."""
+    if message.get("stop_reason") != "compaction" and (text := summary_in(message.get("content"))):
+        return [arrivals.part("model", text, target="summary")]
+    if last and last.turn.stop_reason == "compaction" and request.reply:
+        summary = arrivals.part("model", summary_in(request.reply["content"]), target="summary")
+        return [summary, *arrivals.arrivals(request.since, last.calls)]
+    return []
 
 
 def _split_out(summary: str, part: Part) -> list[Part]:
@@ -162,8 +185,6 @@ def _split_out(summary: str, part: Part) -> list[Part]:
 
 
 def _counted_prefix(body: Json, model: str | None) -> int | None:
-    from lesson_kit.counting import count_request
-
     settings = {name: body[name] for name in ("system", "tools", "tool_choice") if body.get(name)}
     try:
         return count_request(model=model, messages=[{"role": "user", "content": "."}], **settings)
@@ -175,5 +196,5 @@ def _total(parts: list[Part] | Parts) -> int:
     return sum(part.tokens for part in parts)
 
 
-def _rest(tokens: int) -> Parts:
-    return (Part("unexplained", tokens),) if tokens else ()
+def _rest(tokens: int, kind: Kind = "unexplained") -> Parts:
+    return (Part(kind, tokens),) if tokens else ()

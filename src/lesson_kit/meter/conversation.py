@@ -16,6 +16,7 @@ class Conversation(NamedTuple):
     history: bytes  # of the messages before the reply,
     asked: bytes  # and of the messages that the coming reply will follow
     reply: Json | None
+    anchor: bytes
     since: list[Json]
     held_after: str | None  # the reply it follows, when the server holds the history
 
@@ -40,6 +41,7 @@ class Conversation(NamedTuple):
             history,
             digest.digest(),
             messages[end - 1] if end else None,
+            anchor(messages[:start], messages[end - 1]["content"]) if end else b"",
             messages if held_after else messages[end:],
             held_after,
         )
@@ -48,7 +50,23 @@ class Conversation(NamedTuple):
 def reply_digest(content: object) -> bytes:
     """Equal for a reply as it was received and as any loop would send it back."""
     ids = [block["id"] for block in blocks(content) if block["type"] == "tool_use"]
-    return hashlib.sha256(_encode([text_of(content).strip(), ids])).digest()
+    return hashlib.sha256(_encode([text_of(content).strip(), ids, summary_in(content)])).digest()
+
+
+def summary_in(content: object) -> str:
+    """What the server wrote when it compacted the history, if it did."""
+    summaries = (block.get("content") for block in blocks(content) if block["type"] == "compaction")
+    return "".join(filter(None, summaries))
+
+
+def anchor(before: list[Json], reply: object) -> bytes:
+    """Marks a reply's place in a conversation, however the older history has been edited.
+
+    Ids and summaries are unique. Plain text ("Yes.") needs the message that it answered too.
+    """
+    unique = any(block["type"] in ("tool_use", "compaction") for block in blocks(reply))
+    asked = [] if unique else [message for message in before if message["role"] != "assistant"]
+    return hashlib.sha256(_plain_messages(asked[-1:]) + reply_digest(reply)).digest()
 
 
 def thinking_blocks(content: object) -> int:

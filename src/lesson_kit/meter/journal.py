@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from lesson_kit.errors import KitError
-from lesson_kit.files import PathLike
+from lesson_kit.files import PathLike, existing_file
 from lesson_kit.session import FORMAT, VERSION, Session, turn_line
 from lesson_kit.text import printable
 from lesson_kit.turn import Turn
@@ -30,6 +30,8 @@ class Journal:
     def __init__(self, path: PathLike, *, text: bool) -> None:
         self._path, self._text = Path(path).expanduser().absolute(), text
         self._run, self._offset = 0, 0.0
+        if self._path.exists():
+            existing_file(self._path)
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             self._path.open("ab").close()

@@ -15,7 +15,9 @@ def response_turn(message: Json) -> Turn:
 def stream_turn(stream: Accumulator) -> Turn | None:
     """The turn for a stream, finished or not; None if it broke before reporting any usage."""
     usage = stream.usage
-    return usage and _turn(stream.message, usage, () if stream.finished else ("output",))
+    if usage is None:
+        return None
+    return _turn(stream.message, usage, () if stream.finished else ("output",))
 
 
 def _turn(message: Json, usage: Usage, gaps: tuple[Gap, ...]) -> Turn:

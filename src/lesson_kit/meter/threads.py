@@ -1,7 +1,7 @@
 """Which thread a request continues. Each is found by a look-up, however many there are."""
 
 from collections import deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from lesson_kit.meter.arrivals import Calls, text_of
 from lesson_kit.meter.conversation import Conversation, reply_digest
@@ -22,14 +22,16 @@ class Tip:
     prefix_tokens: dict[bytes, int]  # of the prefix it opened with, by digest
     asked: bytes
     reply: bytes
+    anchor: bytes
     reply_id: str
+    reply_text: str | None  # kept only on request
     thinking_blocks: int
     calls: Calls
-    server_results: list[Part] = field(default_factory=list)
+    server_results: list[Part]
 
     @property
     def keys(self) -> list[object]:
-        return [self.reply_id, (self.asked, self.reply), self.asked, self.reply]
+        return [self.reply_id, (self.asked, self.reply), self.asked, self.anchor]
 
 
 class Threads:
@@ -49,7 +51,7 @@ class Threads:
         if request.reply is None:
             return None
         reply = reply_digest(request.reply["content"])
-        keys = [(request.history, reply), request.history, reply]
+        keys = [(request.history, reply), request.history, request.anchor]
         return next(filter(None, map(self._newest, keys)), None)
 
     def repeated_by(self, request: Conversation) -> Tip | None:
