@@ -1,60 +1,39 @@
-"""A chart: the pieces that all of them are drawn from, and how one shows itself."""
+"""A chart: the few pieces that all of them are drawn from."""
 
-import base64
-import html
-import io
+import math
 import re
 import textwrap
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, NamedTuple
 
-import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.offsetbox import AnnotationBbox, TextArea
 from matplotlib.ticker import MaxNLocator
-from PIL import Image
 
 from lesson_kit.errors import KitError
-from lesson_kit.files import PathLike, write_whole
-from lesson_kit.views.markup import tag
+from lesson_kit.views.layers import Series
 from lesson_kit.views.palette import FAINT
+from lesson_kit.views.picture import Picture, styled
 
 WIDTH_INCHES, HEIGHT_INCHES = 8.6, 4.5
-SCREEN_DPI, IMAGE_DPI = 90, 135
 MOST_SEPARATE_BARS = 80
+SIZE_UNIT = "request size (tokens)"
 _LINE_POINTS = 17
-_STYLE = {
-    "font.size": 12,
-    "text.parse_math": False,
-    "text.usetex": False,
-    "lines.linewidth": 2.5,
-    "figure.constrained_layout.h_pad": 0.12,
-    "figure.constrained_layout.w_pad": 0.12,
-    "svg.hashsalt": "lesson-kit",
-}
+_STEPS = (1, 2, 5, 10)
 
 
-class Series(NamedTuple):
-    name: str
+class End(NamedTuple):
+    """Where a line ends, and what to write beside it."""
+
+    y: float
+    text: str
     colour: str
-    values: Sequence[float]
-
-
-@contextmanager
-def _styled(*, from_scratch: bool) -> Iterator[None]:
-    with (
-        matplotlib.style.context(["default", _STYLE] if from_scratch else _STYLE),
-        warnings.catch_warnings(),
-    ):
-        # A letter that the font lacks is drawn as a box, which says enough.
-        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
-        yield
+    x: float | None = None  # given, a dotted line leads from there to the text
 
 
 @contextmanager
@@ -62,7 +41,7 @@ def drawing(ax: Axes | None = None, *, height: float = HEIGHT_INCHES) -> Iterato
     """A chart to draw on: the caller's axes, or a figure that pyplot knows nothing of."""
     if ax is not None and not isinstance(ax, Axes):
         raise KitError(f"ax must be a matplotlib Axes, not a {type(ax).__name__}.")
-    with _styled(from_scratch=ax is None):
+    with styled(from_scratch=ax is None):
         own = ax is None
         ax = ax or Figure((WIDTH_INCHES, height), layout="constrained").add_subplot()
         ax.spines[["top", "right"]].set_visible(False)
@@ -71,38 +50,36 @@ def drawing(ax: Axes | None = None, *, height: float = HEIGHT_INCHES) -> Iterato
         yield Chart(ax, own)
 
 
-class Chart:
+class Chart(Picture):
     """Shows itself as a cell's last line. Change it through `.ax`; keep it with `.save(path)`."""
 
-    def __init__(self, ax: Axes, owns_figure: bool) -> None:
-        self.ax = ax
-        self.title = self.alt = ""
-        self._owns_figure = owns_figure
-
     @property
-    def figure(self) -> Figure:
-        figure = self.ax.get_figure(root=True)
-        assert figure is not None
-        return figure
+    def _inches(self) -> float:
+        return self.ax.bbox.width / self.figure.dpi
 
     def by_turn(self, turns: int, unit: str, top: float, bottom: float = 0) -> None:
         """Whole turns along the bottom, and `unit` up the side."""
         self.ax.set(xlabel="turn", xlim=(0.4, turns + 0.6))
+        most = int(self._inches * (3.2 if turns <= 20 else 1.4)) or 1
         self.ax.xaxis.set_major_locator(
-            MaxNLocator(20 if turns <= 20 else 8, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10])
+            MaxNLocator(most, integer=True, min_n_ticks=1, steps=_STEPS)
         )
         self.ax.xaxis.set_major_formatter("{x:,.0f}")
         self.scale(unit, top, bottom)
 
     def scale(self, unit: str, top: float, bottom: float = 0) -> None:
         """The vertical axis. A unit that starts with `dollars` or `%` shows in the ticks."""
-        self.ax.set(ylabel=unit, ylim=(bottom, top or 1))
+        self.ax.set_ylim(bottom, top or 1)
+        self.ax.grid(axis="y", color="#888888", alpha=0.3)
+        self._numbers(self.ax.yaxis, unit, top or 1)
+
+    def _numbers(self, axis: Axis, unit: str, span: float) -> None:
         money = unit.startswith("dollars")
-        self.ax.yaxis.set_major_locator(MaxNLocator(6, integer=not money, steps=[1, 2, 5, 10]))
-        places = max(2, 1 - int(np.floor(np.log10(top or 1))))
-        ticks = f"${{x:,.{places}f}}" if money else "{x:,.0f}"
-        self.ax.yaxis.set_major_formatter(ticks + "%" * unit.startswith("%"))
-        self.ax.grid(axis="y", color="#888888", alpha=0.25)
+        places = 0 if span >= 10 else max(2, 1 - math.floor(math.log10(span)))
+        ticks = f"${{x:,.{places}f}}" if money else "{x:,.12g}" + "%" * unit.startswith("%")
+        axis.set_major_formatter(lambda x, _: ticks.format(x=x).replace("$-", "-$"))
+        axis.set_major_locator(MaxNLocator(7, integer=span > 1 and not money, steps=_STEPS))
+        axis.set_label_text(unit)
 
     def stack(self, layers: Sequence[Series], unit: str, *, at_least: float = 0) -> None:
         """A bar for each turn, its layers piled up from zero; negative amounts hang below."""
@@ -131,6 +108,13 @@ class Chart:
         ]
         self.ax.add_collection(PolyCollection(boxes, facecolor=colour, linewidth=0, label=name))
 
+    def line(self, values: Sequence[float], colour: str, **look: Any) -> None:
+        """A value for each turn, with a dot at each while there is room."""
+        look = {"marker": "o" if len(values) <= 30 else "", "markersize": 5, **look}
+        self.ax.plot(
+            range(1, len(values) + 1), values, color=colour, clip_on=False, zorder=3, **look
+        )
+
     def point_out(self, x: float, y: float, text: str) -> None:
         """A label along the top, with an arrow down to (x, y)."""
         left, right = self.ax.get_xlim()
@@ -146,33 +130,69 @@ class Chart:
         box.set_in_layout(False)
         self.ax.add_artist(box)
 
-    def label_ends(self, ends: Sequence[tuple[float, str, str]]) -> None:
-        """Each (height, text, colour) in the right margin, moved apart where they would touch."""
+    def rows(
+        self, names: Sequence[str], layers: Sequence[Series], unit: str, notes: Sequence[str] = ()
+    ) -> None:
+        """A level bar for each name, its layers end to end and its note after them."""
+        places = np.arange(len(names))
+        right, left = np.zeros(len(names)), np.zeros(len(names))
+        for name, colour, values in layers:
+            widths = np.asarray(values, dtype=float)
+            if widths.any():
+                start = np.where(widths < 0, left, right)
+                self.ax.barh(places, widths, 0.46, start, color=colour, label=name)
+            right, left = right + widths.clip(min=0), left + widths.clip(max=0)
+        span = right.max() - left.min() or 1
+        for place, name in enumerate(names):
+            self.ax.text(left.min() + span / 150, place - 0.27, name, va="bottom", size=11)
+        for place, note in enumerate(notes):
+            self.ax.text(right[place] + span / 70, place, note, va="center", size=11, weight="bold")
+        # Leave each note the room that it needs, as a share of the width.
+        room = [min(0.6, len(note) / (self._inches * 11)) for note in notes] or [0] * len(names)
+        width = max(span, *((right - left.min()) / (1 - np.array(room))))
+        self.ax.set(xlim=(left.min(), left.min() + width), ylim=(len(names) - 0.6, -0.8), yticks=[])
+        self.ax.spines["left"].set_visible(False)
+        self._numbers(self.ax.xaxis, unit, span)
+
+    def label_ends(self, ends: Sequence[End | tuple[float, str, str]]) -> None:
+        """Write each text in the right margin, moved apart where they would touch."""
+        ordered = sorted((End(*end) for end in ends), key=lambda end: end.y)
         bottom, top = self.ax.get_ylim()
         axes_points = 0.85 * self.ax.bbox.height * 72 / self.figure.dpi
-        gap = max(text.count("\n") + 1.2 for _, text, _ in ends) * 14 / axes_points
-        ordered = sorted(ends)
-        places: list[float] = []
-        for height, _, _ in ordered:
-            lowest = places[-1] + gap if places else gap / 2
-            places.append(max(lowest, (height - bottom) / (top - bottom)))
-        for index, (_, text, colour) in enumerate(ordered):
-            place = min(places[index], 1 - gap * (len(ordered) - index - 1))
-            self.ax.text(
-                1.015, place, text, transform=self.ax.transAxes, color=colour, va="center", size=11
+        gap = max(end.text.count("\n") + 1.2 for end in ordered) * 14 / axes_points
+        place = -gap / 2
+        for above, end in zip(reversed(range(len(ordered))), ordered, strict=True):
+            place = min(
+                max(place + gap, (end.y - bottom) / (top - bottom)), 1 - gap * (above + 0.4)
             )
+            in_margin = {"transform": self.ax.transAxes, "va": "center", "size": 11}
+            self.ax.text(1.025, place, end.text, in_margin, color=end.colour)
+            if end.x is not None:
+                leader = {"arrowstyle": "-", "color": end.colour, "linestyle": ":"}
+                self.ax.annotate(
+                    "",
+                    (end.x, end.y),
+                    (1.025, place),
+                    textcoords="axes fraction",
+                    arrowprops=leader,
+                )
 
     def level(self, height: float, text: str) -> None:
         """A dashed line across the chart."""
         self.ax.axhline(height, color=FAINT, linestyle="--", linewidth=1.5)
         self.label_ends([(height, text, FAINT)])
 
+    def nothing(self, title: str, source: str, why: str) -> "Chart":
+        """Finish with a sentence where there is nothing to draw."""
+        self.ax.set_axis_off()
+        self.ax.text(0, 0.9, textwrap.fill(why, int(self._inches * 11)), va="top")
+        return self.finish(title, source, why)
+
     def finish(self, title: str, source: str, details: str = "") -> "Chart":
         """Put the finding on top, then where the numbers came from, then the key."""
         self.title, self.alt = title, f"{title}. {details} ({source})".replace("?.", "?")
-        inches = self.ax.bbox.width / self.figure.dpi
-        key_points = self._key(inches)
-        source_lines = textwrap.wrap(source, max(20, int(inches * 14)))
+        key_points = self._key()
+        source_lines = textwrap.wrap(source, max(20, int(self._inches * 14)))
         self.ax.annotate(
             "\n".join(source_lines),
             (0, 1),
@@ -184,7 +204,7 @@ class Chart:
             size=10.5,
         )
         self.ax.set_title(
-            textwrap.fill(title, max(16, int(inches * 9.6))),
+            textwrap.fill(title, max(16, int(self._inches * 9.9))),
             loc="left",
             size=13.5,
             weight="bold",
@@ -192,12 +212,12 @@ class Chart:
         )
         return self
 
-    def _key(self, inches: float) -> float:
+    def _key(self) -> float:
         """Draw the key, if anything is named, and return the height that it takes."""
         handles, names = self.ax.get_legend_handles_labels()
         if not names:
             return 0
-        room = inches * 13
+        room = self._inches * 13
         fits = sum(len(name) + 4 for name in names) <= room
         columns = len(names) if fits else max(1, int(room // (max(map(len, names)) + 4)))
         self.ax.legend(
@@ -215,48 +235,3 @@ class Chart:
             columnspacing=1.1,
         )
         return _LINE_POINTS * -(-len(names) // columns)
-
-    def _render(self, kind: str, **options: Any) -> bytes:
-        image = io.BytesIO()
-        with _styled(from_scratch=self._owns_figure):
-            self.figure.savefig(image, format=kind, dpi=IMAGE_DPI, **options)
-        return image.getvalue()
-
-    @property
-    def png(self) -> bytes:
-        """On white, so that it reads in a dark theme too. A palette cuts the size to a third."""
-        drawn = Image.open(io.BytesIO(self._render("png", pil_kwargs={"compress_level": 0})))
-        image = io.BytesIO()
-        drawn.convert("RGB").quantize(96, Image.Quantize.MAXCOVERAGE).save(image, "png")
-        return image.getvalue()
-
-    @property
-    def svg(self) -> str:
-        return self._render("svg", metadata={"Date": None, "Title": self.alt}).decode()
-
-    @property
-    def html(self) -> str:
-        """An `<img>` that holds the picture and its alt text."""
-        data = base64.b64encode(self.png).decode()
-        return f'<img alt="{html.escape(self.alt)}" src="data:image/png;base64,{data}">'
-
-    def save(self, path: PathLike) -> Path:
-        kind = Path(path).suffix.lower()
-        if kind not in (".png", ".svg"):
-            raise KitError(f"A chart is saved as .png or .svg, which {path} is not.")
-        return write_whole(path, self.png if kind == ".png" else self.svg)
-
-    def __repr__(self) -> str:
-        return f"<Chart: {self.title}>"
-
-    def _ipython_display_(self) -> None:
-        if not self._owns_figure:
-            return  # pyplot shows the caller's figure
-        from IPython.display import publish_display_data
-
-        publish: Any = publish_display_data
-        about = {"alt": self.alt, "width": round(self.figure.get_figwidth() * SCREEN_DPI)}
-        picture = {"image/png": base64.b64encode(self.png).decode(), "text/plain": self.alt}
-        publish(picture, {"image/png": about})
-        # JupyterLab leaves an image's alt text out of the page, so screen readers get it here.
-        publish({"text/html": tag("div", self.alt, style="height:1px;overflow:hidden;opacity:0")})

@@ -10,7 +10,7 @@ from lesson_kit.views.markup import Markup, aside, block, escape, table, tag
 from lesson_kit.views.palette import LOOKS, REQUEST, RESTARTS
 from lesson_kit.views.wording import count, label, totals
 
-MOST_ROWS = 20
+MOST_ROWS = 12
 ROWS_AT_EACH_END = 3
 LONGEST_ANSWER = 600
 _BAR_PIXELS = 160

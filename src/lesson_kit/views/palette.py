@@ -29,10 +29,10 @@ LOOKS = {
     "web_search": Look("web search", "#999933"),
 }
 REQUEST = "#93a5b8"  # a whole request, whatever it holds
-GUESS = "#aa3344"
-FAINT = "#5f6670"
+GOOD, BAD = "#117733", "#aa3344"
+FAINT, PALE = "#5f6670", "#dde2e8"
 # Single tools and calls are all tool results, so they are all shades of that colour.
-TOOL_SHADES = ("#e69f00", "#8c4a00", "#f7d488", "#d55e00", "#c9b18a")
+TOOL_SHADES = ("#e69f00", "#8c4a00", "#d55e00", "#f3d9a4")
 CURVES = ("#444444", "#d55e00", "#0072b2", "#009e73", "#cc79a7", "#b07c00", "#56b4e9")
 
 RESTARTS: dict[Restart, str] = {

@@ -1,24 +1,21 @@
 """Charts with a bar for each request."""
 
-from collections import Counter
 from collections.abc import Sequence
-from decimal import Decimal
 
 from matplotlib.axes import Axes
-from msgspec.structs import replace
 
-from lesson_kit.analysis.composition import Grouping, contents, ranked_calls
+from lesson_kit.analysis.composition import Grouping, unbroken_runs
 from lesson_kit.errors import KitError, whole_number
+from lesson_kit.prices import Cost
 from lesson_kit.session import Session
 from lesson_kit.text import dollars
-from lesson_kit.turn import KINDS, Part, Turn
-from lesson_kit.views.chart import MOST_SEPARATE_BARS, Chart, Series, drawing
-from lesson_kit.views.palette import FAINT, LOOKS, REQUEST, TOOL_SHADES
+from lesson_kit.turn import Turn
+from lesson_kit.views.arguments import amounts, turns_to_show
+from lesson_kit.views.chart import MOST_SEPARATE_BARS, SIZE_UNIT, Chart, drawing
+from lesson_kit.views.layers import COMPONENTS, Series, holdings, spending
+from lesson_kit.views.palette import BAD, FAINT, LOOKS, REQUEST, TOOL_SHADES
 from lesson_kit.views.plot.events import mark_events
-from lesson_kit.views.wording import count, label, percent, source, turns_to_show
-
-_TOKENS = "request size (tokens)"
-_OTHERS = "other results"
+from lesson_kit.views.wording import count, percent, source
 
 
 def sizes(
@@ -40,7 +37,7 @@ def sizes(
             Series("the rest of the request" if any(arrived) else "", REQUEST, carried),
             Series("tool results new this turn", LOOKS["tool_result"].colour, arrived),
         ]
-        chart.stack(layers, _TOKENS, at_least=budget or 0)
+        chart.stack(layers, SIZE_UNIT, at_least=budget or 0)
         if budget:
             chart.level(budget, f"budget\n{budget:,}")
         if quiz:
@@ -90,11 +87,11 @@ def input_parts(session: Session, ax: Axes | None = None, *, thread: str | None 
     else:
         title = f"input_tokens said {uncached:,} when the request was {largest.size:,} tokens"
     with drawing(ax) as chart:
-        chart.stack(layers, _TOKENS)
+        chart.stack(layers, SIZE_UNIT)
         if uncached < largest.size:
             # As a layer it is too thin to see, which is the point.
             name, colour, values = layers[-1]
-            chart.ax.plot(range(1, len(turns) + 1), values, color=colour, clip_on=False, zorder=4)
+            chart.line(values, colour)
             chart.label_ends([(values[-1], f"{name}\n{values[-1]:,}", colour)])
         sums = ", ".join(f"{layer.name} {sum(layer.values):,}" for layer in layers)
         return chart.finish(title, source(session, thread), f"Summed over the turns: {sums}.")
@@ -112,7 +109,7 @@ def breakdown(
     most = max(singled_out if by != "kind" and singled_out else sent, key=sent.__getitem__)
     title = f"{percent(sent[most], sum(heights))} of all tokens sent: {most}"
     with drawing(ax, height=4.5 if by == "kind" else 5) as chart:
-        chart.stack(layers, _TOKENS)
+        chart.stack(layers, SIZE_UNIT)
         if any(min(layer.values) < 0 for layer in layers):
             name = "size, less what hangs below"
             numbers = range(1, len(turns) + 1)
@@ -122,68 +119,71 @@ def breakdown(
         return chart.finish(title, source(session, thread), details)
 
 
-def holdings(session: Session, by: Grouping, thread: str | None) -> list[Series]:
-    turns = session.thread(thread)
-    looks = {kind: tuple(LOOKS[kind]) for kind in KINDS}
-    if by in ("tool", "call"):
-        turns, names = _keep_largest(replace(session, turns=turns), by)
-        unexplained = looks.pop("unexplained")
-        looks |= {name: (name, shade) for name, shade in zip(names, TOOL_SHADES, strict=False)}
-        looks |= {_OTHERS: (_OTHERS, TOOL_SHADES[-1]), "unexplained": unexplained}
-        by = "tool"
-    held = list(contents(turns, by))
-    layers = [Series(*look, [row.get(key, 0) for row in held]) for key, look in looks.items()]
-    return [layer for layer in layers if any(layer.values)] or layers[:1]
-
-
-def _keep_largest(session: Session, by: Grouping) -> tuple[list[Turn], list[str]]:
-    """The turns with the few largest tools or calls named as tools, and the rest merged."""
-
-    def name(part: Part, number: int) -> str:
-        if by == "call":
-            return f"{label(part.label, 30)} (turn {number:,})"
-        return f"{label(part.tool, 30) or 'tool'} results"
-
-    sent: Counter[str] = Counter()
-    for call in ranked_calls(session):
-        sent[name(call.part, call.turn)] += call.tokens_sent
-    names = [key for key, _ in sent.most_common(len(TOOL_SHADES) - 1)]
-
-    def renamed(part: Part, number: int) -> Part:
-        return replace(part, tool=key if (key := name(part, number)) in names else _OTHERS)
-
-    return [
-        replace(turn, added=tuple(renamed(part, number) for part in turn.added))
-        for number, turn in enumerate(session.turns, 1)
-    ], names
-
-
 def cost(session: Session, ax: Axes | None = None, *, thread: str | None = None) -> Chart:
     """What each request cost, by what the money paid for."""
     turns = turns_to_show(session, thread)
     costs = [session.cost_of(turn) for turn in turns]
-    parts = ("cache_read", "cache_write", "input", "output", "web_search")
-    amounts = {part: [getattr(one, part, Decimal(0)) for one in costs] for part in parts}
-    spent = {LOOKS[part].name: sum(amounts[part], Decimal(0)) for part in parts}
-    total, most = sum(spent.values(), Decimal(0)), max(spent, key=spent.__getitem__)
+    paid = sum(filter(None, costs), Cost())
+    spent = {LOOKS[part].name: getattr(paid, part) for part in COMPONENTS}
+    most = max(spent, key=spent.__getitem__)
     unpriced = [number for number, one in enumerate(costs, 1) if one is None]
     with drawing(ax) as chart:
         if len(unpriced) == len(turns):
-            chart.ax.set_axis_off()
-            why = "There is no price for the model, or no cache split.\nSee kit.set_price."
-            chart.ax.text(0.5, 0.5, why, ha="center", transform=chart.ax.transAxes)
-            return chart.finish("The cost is unknown", source(session, thread), why)
-        layers = [Series(*LOOKS[part], list(map(float, amounts[part]))) for part in parts]
-        chart.stack(layers, "dollars per request")
+            why = "The source names no priced model, or gives no cache split."
+            return chart.nothing("The cost is unknown", source(session, thread), why)
+        chart.stack(spending(costs), "dollars per request")
         if unpriced:
             chart.ax.plot(
                 unpriced, [0] * len(unpriced), "x", color=FAINT, clip_on=False, label="unknown"
             )
         bound = "at least " if unpriced or any("output" in turn.gaps for turn in turns) else ""
         title = (
-            f"{count(len(turns), 'request')} cost {bound}{dollars(total)}, "
-            f"{percent(float(spent[most]), float(total))} of it for {most}"
+            f"{count(len(turns), 'request')} cost {bound}{dollars(paid.total)}, "
+            f"{percent(float(spent[most]), float(paid.total))} of it for {most}"
         )
         events = mark_events(chart, turns, [float(one.total) if one else 0 for one in costs])
-        paid = ", ".join(f"{name} {dollars(amount)}" for name, amount in spent.items() if amount)
-        return chart.finish(title, source(session, thread), f"In all: {paid}. {events}")
+        split = ", ".join(f"{name} {dollars(amount)}" for name, amount in spent.items() if amount)
+        return chart.finish(title, source(session, thread), f"In all: {split}. {events}")
+
+
+def guess(session: Session, guesses: Sequence[float], ax: Axes | None = None) -> Chart:
+    """One guess for each request, as characters ÷ 4 gives them, against the sizes."""
+    heights = [turn.size for turn in turns_to_show(session)]
+    guessed = amounts("guesses", guesses)
+    if len(guessed) != len(heights):
+        raise KitError(f"Give one guess for each of {len(heights):,} turns, not {len(guessed):,}.")
+    title = (
+        f"The last guess was {guessed[-1]:,.0f} tokens, "
+        f"{percent(guessed[-1], heights[-1])} of the request's {heights[-1]:,}"
+    )
+    with drawing(ax) as chart:
+        chart.stack(
+            [Series("size, from usage", REQUEST, heights)], SIZE_UNIT, at_least=max(guessed)
+        )
+        chart.line(guessed, BAD, label="characters ÷ 4")
+        ends = [(heights[-1], "size", FAINT), (guessed[-1], "guess", BAD)]
+        chart.label_ends([(y, f"{name}: {y:,.0f}", colour) for y, name, colour in ends])
+        details = f"The guesses sum to {sum(guessed):,.0f} and the sizes to {sum(heights):,}."
+        return chart.finish(title, source(session), details)
+
+
+def task_share(session: Session, ax: Axes | None = None) -> Chart:
+    """The user's first message, as a share of each request."""
+    turns = turns_to_show(session)
+    shares = []
+    for _, run in unbroken_runs(turns):
+        said = [part for part in run[0].added if part.kind == "user" and part.target != "summary"]
+        task = sum(part.tokens for part in said)
+        shares += [100 * task / max(1, turn.size) for turn in run]
+    with drawing(ax) as chart:
+        if not shares[0]:
+            why = "The source does not say which part of the first request was the task."
+            return chart.nothing("The task's share is unknown", source(session), why)
+        chart.stack([Series("", LOOKS["user"].colour, shares)], "% of the request")
+        least = min(filter(None, shares))
+        at = shares.index(least)
+        title = f"The task was {percent(shares[0], 100)} of the request"
+        if at:
+            title += f" at first, and {percent(least, 100)} by turn {at + 1:,}"
+            chart.point_out(at + 1, least, f"{percent(least, 100)} of {turns[at].size:,} tokens")
+        return chart.finish(title, source(session), "There is a bar for each turn.")

@@ -1,0 +1,132 @@
+"""Charts of level bars, one for each call, remedy, session or limit."""
+
+from collections.abc import Sequence
+
+from matplotlib.axes import Axes
+
+from lesson_kit import models
+from lesson_kit.analysis.composition import ranked_calls, tokens_sent_by_kind
+from lesson_kit.analysis.remedies import ranked_remedies
+from lesson_kit.errors import KitError, whole_number
+from lesson_kit.session import Session
+from lesson_kit.text import dollars
+from lesson_kit.turn import KINDS
+from lesson_kit.views.arguments import Sessions, named_sessions, turns_to_show
+from lesson_kit.views.chart import Chart, drawing
+from lesson_kit.views.layers import Series
+from lesson_kit.views.palette import BAD, FAINT, GOOD, LOOKS, PALE, REQUEST, TOOL_SHADES
+from lesson_kit.views.wording import AS_IF, call_name, count, label, percent, saving, source
+
+_NARROWEST_LABELLED = 7
+_ON_DARK = ("model", "user")
+
+
+def _height(rows: int) -> float:
+    return 1.9 + 0.56 * rows
+
+
+def _one_each(values: Sequence[float], colours: Sequence[str]) -> list[Series]:
+    """Layers that give each row one bar, in a colour of its own."""
+    rows = list(zip(values, colours, strict=True))
+    return [
+        Series("", colour, [value if own == colour else 0 for value, own in rows])
+        for colour in dict.fromkeys(colours)
+    ]
+
+
+def calls(session: Session, ax: Axes | None = None, *, most: int = 5) -> Chart:
+    """The dearest tool results: their tokens on arrival, and over the rest of the session."""
+    turns_to_show(session)
+    top = ranked_calls(session)[: whole_number("most", most, most=30)]
+    origin = f"{label(session.name, 90)} · {session.provenance}"
+    with drawing(ax, height=_height(len(top))) as chart:
+        if not top:
+            return chart.nothing("No tool results", origin, "The source records no tool result.")
+        again = [call.tokens_sent - call.part.tokens for call in top]
+        layers = [
+            Series("on arrival", TOOL_SHADES[1], [call.part.tokens for call in top]),
+            Series("sent again on later turns", TOOL_SHADES[0], again),
+        ]
+        notes = [
+            f"{call.part.tokens:,} × {call.times_sent:,}"
+            + ("" if call.cost is None else f", {dollars(call.cost)}")
+            for call in top
+        ]
+        names = [call_name(call) for call in top]
+        chart.rows(names, layers, "tokens sent", notes)
+        times = count(top[0].times_sent, "time")
+        title = f"{top[0].part.tokens:,} tokens, sent {times}, came to {top[0].tokens_sent:,}"
+        return chart.finish(title, origin, _listed(names, notes))
+
+
+def remedies(session: Session, ax: Axes | None = None) -> Chart:
+    """The session under each change: its dollars, or its tokens where a price is unknown."""
+    turns_to_show(session)
+    ranked, before = ranked_remedies(session), session.cost
+    priced = before is not None and all(remedy.cost is not None for remedy in ranked)
+    as_it_ran = float(before or 0) if priced else session.tokens_sent
+    after = [float(one.cost or 0) if priced else one.tokens_sent for one in ranked]
+    helps = [one.fits and amount < as_it_ran for one, amount in zip(ranked, after, strict=True)]
+    colours = [REQUEST, *(GOOD if helpful else BAD for helpful in helps)]
+    names = ["as it ran", *(label(remedy.name, 80) for remedy in ranked)]
+    notes = [session.cost_text if priced else f"{session.tokens_sent:,} tokens"]
+    notes += [saving(remedy, before, session.tokens_sent) for remedy in ranked]
+    title = f"“{names[1]}” {notes[1]}" if any(helps[:1]) else "None of these changes would help"
+    with drawing(ax, height=_height(len(names)) - 0.3) as chart:
+        unit = "dollars for the session" if priced else "tokens sent"
+        chart.rows(names, _one_each([as_it_ran, *after], colours), unit, notes)
+        return chart.finish(title, f"{label(session.name)} · {AS_IF}", _listed(names, notes))
+
+
+def shares(*sessions: Sessions, ax: Axes | None = None) -> Chart:
+    """For each session, all the tokens it sent, divided between the kinds."""
+    named = named_sessions(sessions)
+    sent = [tokens_sent_by_kind(session) for _, session in named]
+    parts = [
+        {kind: 100 * tokens / (sum(kinds.values()) or 1) for kind, tokens in kinds.items()}
+        for kinds in sent
+    ]
+    names = [f"{name} ({session.provenance})" for name, session in named]
+    layers = [Series(*LOOKS[kind], [row.get(kind, 0) for row in parts]) for kind in KINDS]
+    with drawing(ax, height=_height(len(named)) + 0.3) as chart:
+        chart.rows(names, layers, "% of all tokens sent")
+        for place, row in enumerate(parts):
+            start = 0.0
+            for kind, share in row.items():
+                if share >= _NARROWEST_LABELLED:
+                    ink = "white" if kind in _ON_DARK else "black"
+                    look = {"ha": "center", "va": "center_baseline", "size": 11, "weight": "bold"}
+                    chart.ax.text(start + share / 2, place, percent(share, 100), look, color=ink)
+                start += max(0, share)
+        results = [row.get("tool_result", 0) for row in parts]
+        low, high = percent(min(results), 100), percent(max(results), 100)
+        title = f"Tool results were {low if low == high else f'from {low} to {high}'} of all tokens"
+        notes = [
+            ", ".join(f"{LOOKS[kind].name} {percent(share, 100)}" for kind, share in row.items())
+            for row in parts
+        ]
+        return chart.finish(f"{title} sent", "summed over every request", _listed(names, notes))
+
+
+def window(
+    session: Session, ax: Axes | None = None, *, budget: int = models.CONTEXT_BUDGET
+) -> Chart:
+    """The model's window, the budget and the largest request, to scale."""
+    largest = max(turns_to_show(session), key=lambda turn: turn.size)
+    if largest.model is None:
+        raise KitError("This session does not name its model, so its window is unknown.")
+    budget, room = whole_number("budget", budget, most=10**9), models.window(largest.model)
+    names = [f"the window of {label(largest.model)}", "the budget", "the largest request"]
+    tokens = [room, budget, largest.size]
+    notes = [f"{amount:,}" for amount in tokens]
+    title = (
+        f"The largest request was {percent(largest.size, room)} of the window, "
+        f"and {percent(largest.size, budget)} of the budget"
+    )
+    with drawing(ax, height=_height(len(names))) as chart:
+        chart.rows(names, _one_each(tokens, [PALE, FAINT, REQUEST]), "tokens", notes)
+        return chart.finish(title, source(session), _listed(names, notes))
+
+
+def _listed(names: list[str], notes: list[str]) -> str:
+    return "; ".join(f"{name}: {note}" for name, note in zip(names, notes, strict=True)) + "."
