@@ -132,16 +132,18 @@ class Session(msgspec.Struct, omit_defaults=True):
         for thread, turns in self.threads.items():
             for number, turn in enumerate(turns, 1):
                 cost, largest = self.cost_of(turn), turn.largest_part
-                split = "cache_split" not in turn.gaps
+                usage, split = turn.usage, "cache_split" not in turn.gaps
                 yield {
                     "thread": thread,
                     "turn": number,
                     "model": turn.model,
-                    **{part: getattr(turn.usage, part) if split else None for part in INPUT_PARTS},
+                    **{part: getattr(usage, part) if split else None for part in INPUT_PARTS},
                     "size": turn.size,
-                    "output_tokens": turn.usage.output_tokens,
+                    "output_tokens": usage.output_tokens,
                     "cost": None if cost is None else prices.tidy_amount(cost.total),
                     "largest_addition": largest and largest.label,
+                    "cache_creation_1h_tokens": usage.cache_creation_1h_tokens if split else None,
+                    "web_searches": usage.web_searches,
                     "seconds": turn.seconds,
                     "restart": turn.restart,
                     "output_is_lower_bound": "output" in turn.gaps,
@@ -202,6 +204,8 @@ _COLUMNS = {
     "output_tokens": "int64",
     "cost": "float64",
     "largest_addition": "str",
+    "cache_creation_1h_tokens": "Int64",
+    "web_searches": "int64",
     "seconds": "float64",
     "restart": "str",
     "output_is_lower_bound": "bool",
