@@ -63,6 +63,10 @@ class Key(ABC):
     def shown(self) -> str:
         """The right answer, in Markdown."""
 
+    @property
+    def marking_notes(self) -> list[str]:
+        return []
+
 
 @dataclass(frozen=True)
 class Number(Key):
@@ -104,9 +108,20 @@ class Number(Key):
             return f"*Answer in {self.unit.name}, to one decimal place.*"
         return "*Answer with a whole number. This one is exact.*"
 
+    def _rounded(self, value: Fraction | int) -> str:
+        return self.unit.show(round(value, 2) if self.unit.slack else round(value))
+
     @property
     def shown(self) -> str:
-        return self.unit.show(self.right if self.unit.slack else round(self.right))
+        return self._rounded(self.right)
+
+    @property
+    def marking_notes(self) -> list[str]:
+        """For marking by hand: the range that counts, then what each mistake comes to."""
+        slack = self._slack(self.right)
+        ends = " to ".join(self._rounded(self.right + side * slack) for side in (-1, 1))
+        likely = [f"{self._rounded(one.answer)}: {one.misconception}" for one in self.mistakes]
+        return [f"accept {ends}", *likely] if slack else likely
 
 
 @dataclass(frozen=True)
@@ -138,6 +153,11 @@ class Choice(Key):
     def shown(self) -> str:
         return f"({LETTERS[self.options.index(self.right)]}) {self.right}"
 
+    @property
+    def marking_notes(self) -> list[str]:
+        letter = dict(zip(self.options, LETTERS, strict=False))
+        return sorted(f"({letter[one.answer]}): {one.misconception}" for one in self.mistakes)
+
 
 def _bare(text: str) -> str:
     return plain_digits(text).casefold().replace("`", "").strip(" \t\n().")
@@ -145,7 +165,7 @@ def _bare(text: str) -> str:
 
 @dataclass(frozen=True)
 class Function(Key):
-    """Tried on each of `cases`. A function that acts just like a mistake holds its misconception."""
+    """Tried on each of `cases`. One that acts just like a mistake holds its misconception."""
 
     right: Callable[..., Any]  # its source is the worked solution
     cases: Sequence[tuple[Any, ...]]
@@ -158,7 +178,7 @@ class Function(Key):
         return [self._try(function, arguments) for arguments in self.cases]
 
     def _try(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> tuple[object, str]:
-        call = f"`{self.right.__name__}({', '.join(map(_brief, arguments))})`"
+        call = f"`{self.name}({', '.join(map(_brief, arguments))})`"
         try:
             result = function(*copy.deepcopy(arguments))
             if result is None:
@@ -202,8 +222,12 @@ class Function(Key):
         return Verdict("wrong", example, read_as="a function")
 
     @property
+    def name(self) -> str:
+        return self.right.__name__
+
+    @property
     def signature(self) -> str:
-        return f"{self.right.__name__}({', '.join(inspect.signature(self.right).parameters)})"
+        return f"{self.name}({', '.join(inspect.signature(self.right).parameters)})"
 
     @property
     def instructions(self) -> str:

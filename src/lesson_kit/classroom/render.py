@@ -1,10 +1,13 @@
 """Questions and feedback as HTML, for a notebook or a printed page."""
 
-import html
 import sys
+from typing import TYPE_CHECKING, Any
 
 from lesson_kit.classroom.question import Question
 from lesson_kit.session import Session
+
+if TYPE_CHECKING:
+    from lesson_kit.views.chart import Chart
 
 BLUE, GREEN, ORANGE = "#0072b2", "#009e73", "#e69f00"
 
@@ -26,17 +29,20 @@ def worked(question: Question) -> str:
     return f"{question.solution}\n\n**Answer:** {question.key.shown}"
 
 
-def chart_html(session: Session) -> str:
-    return html.escape(str(session.sizes))
+def bars(session: Session) -> "Chart":
+    from lesson_kit.views import plot
+
+    return plot.sizes(session, quiz=True)
 
 
 def show(markdown: str, colour: str = BLUE, chart: Session | None = None) -> None:
     """Display in a notebook; print anywhere else."""
-    plain = markdown if chart is None else f"{markdown}\n\nThe bars: {chart.sizes}"
-    if "ipykernel" not in sys.modules or not sys.modules["IPython"].get_ipython():
-        print(plain)
+    ipython: Any = sys.modules.get("IPython")
+    if not ipython or not hasattr(ipython.get_ipython(), "kernel"):
+        print(markdown if chart is None else f"{markdown}\n\nThe bars: {chart.sizes}")
         return
-    body = to_html(markdown) + (chart_html(chart) if chart else "")
-    style = f"border-left:4px solid {colour};padding:0.4em 1em 0.1em;max-width:50em"
-    bundle = {"text/html": f'<div style="{style}">{body}</div>', "text/plain": plain}
-    sys.modules["IPython"].display.display(bundle, raw=True)
+    style = f"border-left:4px solid {colour};padding:0.6em 1em 0.1em;max-width:50em"
+    box = f'<div style="{style}">{to_html(markdown)}</div>'
+    ipython.display.display({"text/html": box, "text/plain": markdown}, raw=True)
+    if chart is not None:
+        ipython.display.display(bars(chart))

@@ -5,13 +5,17 @@ from collections.abc import Hashable
 from functools import cache
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 from lesson_kit.classroom import bank
+from lesson_kit.classroom.bank import Purpose
 from lesson_kit.classroom.draw import normal_id
 from lesson_kit.classroom.question import Question, Verdict
 from lesson_kit.classroom.record import Record
-from lesson_kit.classroom.render import BLUE, GREEN, ORANGE, asked, show, worked
+from lesson_kit.classroom.render import GREEN, ORANGE, asked, show, worked
 from lesson_kit.errors import KitError
+
+VERDICT_TYPE = "application/vnd.lesson-kit.verdict+json"
 
 
 class _Desk:
@@ -20,11 +24,11 @@ class _Desk:
     def __init__(self) -> None:
         self.record = Record(Path.cwd())
         self.student = self.record.student
-        self.assignment_seed = ""
+        self.purpose: Purpose = "study"
         self.wrong_tries: dict[tuple[str, str], set[Hashable]] = defaultdict(set)
 
     def question(self, name: str) -> Question:
-        return bank.find(name).question(self.assignment_seed or f"study/{self.student}")
+        return bank.find(name).question(self.student, self.purpose)
 
 
 _desk = cache(_Desk)
@@ -33,7 +37,7 @@ _desk = cache(_Desk)
 def student(id: str | int | None) -> None:
     """Use this student's own figures in the notebooks of this folder. None goes back."""
     desk = _desk()
-    if desk.assignment_seed:
+    if desk.purpose == "assignment":
         raise KitError("An assignment already has its student's figures; they cannot be changed.")
     desk.student = "" if id is None else normal_id(id)
     desk.record.switch_to(desk.student)
@@ -59,8 +63,8 @@ def check(name: str, answer: object = None) -> None:
         return
     if verdict.result == "unclear":
         show(f"**A question for you.** {verdict.feedback}")
-    elif desk.assignment_seed:
-        show(f"Read as **{verdict.read_as}**. It will be marked after you hand it in.", BLUE)
+    elif desk.purpose == "assignment":
+        show(f"Read as **{verdict.read_as}**. It will be marked after you hand it in.")
     elif verdict.result == "right":
         desk.record.note(desk.student, name, "done")
         show(f"**✓ Right.** {question.solution}", GREEN)
@@ -91,7 +95,7 @@ def hint(name: str) -> None:
 def solution(name: str) -> None:
     """Show the worked solution, except in an assignment."""
     question = _desk().question(name)
-    if _desk().assignment_seed:
+    if _desk().purpose == "assignment":
         show(f'An assignment shows no solutions, but `kit.hint("{bank.find(name).name}")` works.')
     else:
         show(f"**Solution.** {worked(question)}")
@@ -112,6 +116,17 @@ def progress() -> None:
     show("\n".join(lines))
 
 
-def start_assignment(seed: str) -> None:
-    """From here on this kernel uses an assignment's figures, and keeps its answers to itself."""
-    _desk().assignment_seed, _desk().student = seed, ""
+def start_assignment(id: str) -> None:
+    """From here on this kernel uses an assignment's figures, and keeps their answers to itself."""
+    _desk().student, _desk().purpose = normal_id(id), "assignment"
+
+
+def assert_right(name: str, answer: object, id: str) -> None:
+    """The test that nbgrader runs. Its verdict goes to the grader, and is not shown."""
+    from IPython import display
+
+    verdict = bank.find(name).question(normal_id(id), "assignment").key.mark(answer)
+    publish: Any = display.publish_display_data
+    publish({VERDICT_TYPE: {"result": verdict.result, "misconception": verdict.misconception}})
+    if verdict.result != "right":
+        raise AssertionError(verdict.result)

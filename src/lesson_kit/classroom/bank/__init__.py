@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from importlib import import_module
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from lesson_kit.classroom.draw import Draw
 from lesson_kit.classroom.question import Choice, Question
@@ -19,6 +19,8 @@ from lesson_kit.errors import KitError
 MOST_DRAWS = 200
 
 type Maker = Callable[[Draw], Question]
+# Each has figures of its own, so that a solution seen in one gives nothing away in another.
+type Purpose = Literal["study", "assignment", "worksheet"]
 
 
 class Exercise(NamedTuple):
@@ -26,9 +28,9 @@ class Exercise(NamedTuple):
     notebook: int
     make: Maker
 
-    def question(self, seed: str) -> Question:
+    def question(self, student: str = "", purpose: Purpose = "study") -> Question:
         """Figures are drawn again until no mistake could be taken for the right answer."""
-        draw = Draw(f"{seed}/{self.name}")
+        draw = Draw(f"{purpose}/{student}/{self.name}")
         for _ in range(MOST_DRAWS):
             question = self.make(draw)
             key = question.key

@@ -52,11 +52,11 @@ def cost_of_a_turn(draw: Draw) -> Question:
 
 @exercise(notebook=4)
 def cost_with_a_cache(draw: Draw) -> Question:
-    read, written = draw.number(300_000, 900_000, step=10_000), draw.number(8_000, 40_000, 2_000)
+    read, written = draw.number(500_000, 900_000, step=10_000), draw.number(20_000, 60_000, 2_000)
     fresh = draw.number(3, 60)
     cost = price(Usage(fresh, read, written))
     return Question(
-        "Now caching is on. What does the input of this turn cost?\n\n"
+        "A long session has caching on. What does the input of this turn cost?\n\n"
         "| input | tokens | per million |\n|:--|--:|--:|\n"
         f"| uncached | {fresh} | ${RATES.input:.2f} |\n"
         f"| read from the cache | {read:,} | ${RATES.cache_read:.2f} |\n"
@@ -102,9 +102,9 @@ def share_of_the_task(draw: Draw) -> Question:
     share = Fraction(100 * task, size)
     first_share = Fraction(100 * task, task + prefix)
     return Question(
-        f"You describe a task with care, in {task:,} tokens. The first request is {task + prefix:,} "
-        f"tokens. Twenty turns later a request holds {read:,} tokens read from the cache and "
-        f"{rest:,} others. The window is {WINDOW:,}.\n\n"
+        f"You describe a task with care, in {task:,} tokens. The first request is "
+        f"{task + prefix:,} tokens. Twenty turns later a request holds {read:,} tokens read from "
+        f"the cache and {rest:,} others. The window is {WINDOW:,}.\n\n"
         "What percentage of that late request is your task?",
         Number(
             share,
@@ -128,8 +128,8 @@ def share_of_the_task(draw: Draw) -> Question:
             ],
         ),
         hint="The task is as long as ever. How long is the request?",
-        solution=f"The request is {read:,} + {rest:,} = {size:,} tokens, and {task:,} ÷ {size:,} is "
-        f"{float(share):.1f}%. At the start it was {float(first_share):.0f}%.",
+        solution=f"The request is {read:,} + {rest:,} = {size:,} tokens. {task:,} ÷ {size:,} is "
+        f"{PERCENT.show(share)}. At the start it was {float(first_share):.0f}%.",
     )
 
 

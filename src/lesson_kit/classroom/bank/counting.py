@@ -109,8 +109,8 @@ def whole_request(draw: Draw) -> Question:
             within_percent=2,
         ),
         hint="Subtract the first row from the others to see what each part adds.",
-        solution=f"The system prompt adds {system:,} and the tools add {tools:,}, so the request is "
-        f"about {messages:,} + {system:,} + {tools:,} = {size:,}. One call with all three "
+        solution=f"The system prompt adds {system:,} and the tools add {tools:,}, so the request "
+        f"is about {messages:,} + {system:,} + {tools:,} = {size:,}. One call with all three "
         "arguments would have told you.",
     )
 

@@ -51,7 +51,7 @@ def sum_of_the_bars(draw: Draw) -> Question:
         hint="Split the staircase into its three flights. For each, multiply a middle bar by the "
         "number of bars.",
         solution=f"The session sent every bar, so add them up. The 20 bars average "
-        f"{total // 20:,} and come to {total:,}. That is {total / sizes[-1]:.0f} times the last one.",
+        f"{total // 20:,} and come to {total:,}, or {total / sizes[-1]:.0f} times the last.",
         chart=session,
     )
 
@@ -96,8 +96,8 @@ def twice_the_turns(draw: Draw) -> Question:
             within_percent=10,
         ),
         hint="The staircase gets twice as wide. What happens to its height?",
-        solution=f"Request 40 is {last:,} tokens, so the total is 40 × ({first:,} + {last:,}) ÷ 2 = "
-        f"{sent(40):,}. Twice as wide and twice as tall makes about four times as much.",
+        solution=f"Request 40 is {last:,} tokens, so the total is 40 × ({first:,} + {last:,}) ÷ 2 "
+        f"= {sent(40):,}. Twice as wide and twice as tall makes about four times as much.",
     )
 
 
@@ -194,6 +194,6 @@ def under_the_budget(draw: Draw) -> Question:
         ),
         hint="With a cap, a result takes `min(result, cap)` tokens. Start high, and lower the cap "
         "until the request fits.",
-        solution="Start with a cap that cuts nothing, and lower it until the request fits. For this "
-        f"session that gives {largest_cap(*cases[0]):,}, and only two results lose anything.",
+        solution="Start with a cap that cuts nothing, and lower it until the request fits. For "
+        f"this session that gives {largest_cap(*cases[0]):,}, and only two results lose anything.",
     )

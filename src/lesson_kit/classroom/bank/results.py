@@ -89,7 +89,7 @@ def dearest_read(draw: Draw) -> Question:
     return Question(
         "A job of 20 requests has four large reads.\n\n| first sent in turn | tokens |\n|--:|--:|\n"
         + "\n".join(f"| {turn} | {reads[turn]:,} |" for turn in reads)
-        + "\n\nYou may undo one of them. Which turn's read saves the most input over the whole job?",
+        + "\n\nYou may undo one of them. Which turn's read saves the most input over the job?",
         Number(
             dearest,
             TURN,
@@ -206,6 +206,6 @@ def pick_the_remedy(draw: Draw) -> Question:
             ],
         ),
         hint="Which plan never lets the rest of the file in?",
-        solution="A search returns a line number, and a range returns a few dozen lines. What never "
-        "enters the context is saved again on every later turn.",
+        solution="A search returns a line number, and a range returns a few dozen lines. What "
+        "never enters the context is saved again on every later turn.",
     )

@@ -156,7 +156,7 @@ def tallest_step(draw: Draw) -> Question:
         ),
         hint="Compare each bar with the one on its left.",
         solution=f"From turn {turn - 1} to turn {turn} the request jumps from {before:,} to "
-        f"{after:,} tokens. It never comes back down, because every later request resends the file.",
+        f"{after:,} tokens. It never comes back down: every later request resends the file.",
         chart=session,
     )
 

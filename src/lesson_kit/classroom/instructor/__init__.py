@@ -1,0 +1,1 @@
+"""From a roster to handouts, and from submissions to marks."""

@@ -1,0 +1,170 @@
+"""A class list, as a spreadsheet or a course system exports it."""
+
+import csv
+import io
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from lesson_kit.classroom.draw import MOST_ID_CHARACTERS, normal_id, squeezed
+from lesson_kit.errors import KitError
+from lesson_kit.files import PathLike, read_text
+from lesson_kit.text import printable, shorten
+
+MOST_STUDENTS, MOST_MEGABYTES = 2_000, 5
+MOST_LINES_ABOVE_HEADER = 30
+
+# Headings in order of preference, without case, spaces or punctuation.
+_IDS = [
+    *("studentid", "studentnumber", "studentno", "idnumber", "sisuserid", "orgdefinedid"),
+    *("matrikelnummer", "شمارهدانشجویی", "id", "userid", "username", "login", "sisloginid"),
+    *("netid", "email", "emailaddress"),
+]
+_FULL_NAMES = ["name", "fullname", "studentname", "student", "نامونامخانوادگی"]
+_FIRST_NAMES = ["firstname", "givenname", "first", "vorname", "نام"]
+_LAST_NAMES = ["lastname", "surname", "familyname", "last", "nachname", "نامخانوادگی"]
+# Rows that Canvas adds, and the last row of a tidy person's spreadsheet.
+_NOT_STUDENTS = {"pointspossible", "studenttest", "teststudent", "total", "totals", "average"}
+
+_ROUNDED_BY_EXCEL = re.compile(r"\d(?:[.,]\d+)?E\+\d+", re.IGNORECASE)
+_GROUPED_DIGITS = re.compile(r"[1-9]\d{0,2}(?:[,.'’\s]\d{3})+")
+
+
+class Student(NamedTuple):
+    id: str
+    name: str
+    other_ids: tuple[str, ...] = ()  # a course system may name a submission by any of these
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({self.id})" if self.name not in ("", self.id) else self.id
+
+
+class Roster(NamedTuple):
+    students: list[Student]
+    id_column: str
+    delimiter: str
+
+
+class _Row(NamedTuple):
+    line: int
+    cells: dict[str, str]  # by heading
+
+
+def read_roster(path: PathLike, id_column: str | None = None) -> Roster:
+    text = read_text(path, most_megabytes=MOST_MEGABYTES)
+    wanted = [squeezed(id_column)] if id_column else _IDS
+    try:
+        delimiter, header, rows = _table(text, wanted, id_column is None)
+        if not rows:
+            raise KitError("it has no students under its headings")
+        if len(rows) > MOST_STUDENTS:
+            raise KitError(f"it has more than the limit of {MOST_STUDENTS:,} students")
+        column = _id_column([heading for heading in wanted if heading in header], rows)
+        return Roster(_students(rows, column), header.get(column, "name"), delimiter)
+    except (KitError, csv.Error) as error:
+        raise KitError(f"Cannot use the roster {path}: {error}.") from None
+
+
+def _table(
+    text: str, ids: Sequence[str], names_will_do: bool
+) -> tuple[str, dict[str, str], list[_Row]]:
+    """The delimiter, the headings and the rows. The header is the line with most known headings."""
+    known = {*ids, *_IDS, *_FULL_NAMES, *_FIRST_NAMES, *_LAST_NAMES}
+    lines = text.split("\n")
+    best, start, delimiter = 0, 0, ","
+    for index, line in enumerate(lines[:MOST_LINES_ABOVE_HEADER]):
+        for candidate in ",;\t|":
+            headings = {squeezed(cell) for _, row in _records(line, candidate) for cell in row}
+            usable = names_will_do or ids[0] in headings
+            if usable and len(headings & known) > best:
+                best, start, delimiter = len(headings & known), index, candidate
+    if not best:
+        raise KitError(
+            "it has no column with that heading"
+            if not names_will_do
+            else 'it has no heading such as "Student ID", "Username", "Email" or "Name"; add one, '
+            "or choose a column with --id-column"
+        )
+    (_, header), *records = _records("\n".join(lines[start:]), delimiter)
+    keys = [squeezed(heading) for heading in header]
+    twice = next((key for key in keys if key in known and keys.count(key) > 1), None)
+    if twice:
+        raise KitError(f"two of its columns are headed {header[keys.index(twice)]!r}")
+    rows = []
+    for line_number, cells in records:
+        if any(cells[len(keys) :]):
+            raise KitError(
+                f"line {start + line_number} has more cells than there are headings; a name that "
+                f"contains {delimiter!r} needs quotes around it"
+            )
+        row = {key: cell for key, cell in zip(keys, cells, strict=False) if key in known and cell}
+        if row and cells != header and squeezed(next(iter(row.values()))) not in _NOT_STUDENTS:
+            rows.append(_Row(start + line_number, row))
+    return delimiter, dict(zip(keys, header, strict=True)), rows
+
+
+def _records(text: str, delimiter: str) -> list[tuple[int, list[str]]]:
+    """Each row with the number of its first line."""
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    records, line = [], 1
+    for cells in reader:
+        records.append((line, [cell.strip(" \t\u00a0") for cell in cells]))
+        line = reader.line_num + 1
+    return records
+
+
+def _id_column(present: Sequence[str], rows: Sequence[_Row]) -> str:
+    """The best column that everyone has filled in, or "" where there are only names."""
+    used = [column for column in present if any(column in row.cells for row in rows)]
+    for column in used:
+        if all(column in row.cells for row in rows):
+            return column
+    if used:
+        line = next(row.line for row in rows if used[0] not in row.cells)
+        raise KitError(f"line {line} has no id")
+    return ""
+
+
+def _students(rows: Sequence[_Row], id_column: str) -> list[Student]:
+    seen: dict[str, tuple[int, Student]] = {}
+    for line, cells in rows:
+        if any("\n" in cell for cell in cells.values()):
+            raise KitError(f"an id or a name on line {line} runs on to the next; is a quote open?")
+        name = _name(cells)
+        id = _id(cells[id_column], line) if id_column else name
+        if not squeezed(id) or len(id) > MOST_ID_CHARACTERS:
+            raise KitError(f"line {line} has no id of 1 to {MOST_ID_CHARACTERS} letters or digits")
+        others = (cells[column] for column in _IDS if column in cells and column != id_column)
+        student = Student(id, name, tuple(other.partition("@")[0] for other in others))
+        first_line, first = seen.setdefault(normal_id(id), (line, student))
+        # One student can be listed twice, once for each section; two can share a name.
+        if first_line != line and not (id_column and squeezed(first.name) == squeezed(name)):
+            raise KitError(f"lines {first_line} and {line} both have the id {id!r}")
+    return [student for _, student in seen.values()]
+
+
+def _id(cell: str, line: int) -> str:
+    """Undo what spreadsheets do to long numbers, where that can be done."""
+    id = cell.removeprefix("=").strip("\"'#")
+    if _ROUNDED_BY_EXCEL.fullmatch(id):
+        raise KitError(
+            f"a spreadsheet has rounded the id on line {line} to {id}; export the roster again, "
+            "or format that column as text"
+        )
+    if _GROUPED_DIGITS.fullmatch(id):
+        return re.sub(r"\D", "", id)
+    return printable(re.sub(r"^(\d+)[.,]00?$", r"\1", id))
+
+
+def _name(cells: dict[str, str]) -> str:
+    def first_of(columns: Sequence[str]) -> str:
+        return next((cells[column] for column in columns if column in cells), "")
+
+    whole = first_of(_FULL_NAMES)
+    # A column headed "Name" may hold only the half that has no column of its own.
+    first, last = (first_of(half) for half in (_FIRST_NAMES, _LAST_NAMES))
+    if first and last:
+        whole = ""
+    name = f"{'' if first in whole else first} {whole} {'' if last in whole else last}"
+    return printable(shorten(" ".join(name.split()), MOST_ID_CHARACTERS))

@@ -1,0 +1,100 @@
+"""Marking several notebooks at once, each under watch, so that none can stop the rest."""
+
+import multiprocessing
+import os
+import queue
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, wait
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from lesson_kit.classroom.instructor.results import MOST_RUNS, Job, Outcome
+
+MOST_WORKERS, MOST_GIGABYTES = 8, 2
+# Beyond its stuck cells, a notebook has this many times one cell's limit in all, and time to start.
+CELL_LIMITS_IN_ALL, STARTING_SECONDS = 5, 60
+_WATCH_SECONDS = 0.25
+
+
+def _autograde(job: Job, scratch: Path) -> Outcome:
+    # nbgrader is slow to import, and only the workers need it.
+    from lesson_kit.classroom.instructor.autograde import autograde
+
+    return autograde(job, scratch)
+
+
+class _Worker:
+    """A process of its own, since nbgrader changes the working folder and the environment."""
+
+    def __init__(self) -> None:
+        self._pool: ProcessPoolExecutor | None = None
+        self._started: set[psutil.Process] = set()
+
+    def mark(self, job: Job) -> Outcome:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+            try:
+                return self._watch(job, Path(scratch))
+            except Exception as error:
+                self.stop()
+                reason = "it ran too long" if isinstance(error, TimeoutError) else repr(error)
+                return Outcome({}, [f"not marked: {reason}"])
+            finally:
+                self._kill_what_it_started()
+
+    def _watch(self, job: Job, scratch: Path) -> Outcome:
+        if self._pool is None:
+            self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+            self._process = psutil.Process(self._pool.submit(os.getpid).result())
+        allowed = STARTING_SECONDS + job.seconds * (MOST_RUNS + CELL_LIMITS_IN_ALL)
+        deadline, marking = time.monotonic() + allowed, self._pool.submit(_autograde, job, scratch)
+        while not wait([marking], _WATCH_SECONDS).done:
+            if time.monotonic() > deadline:
+                raise TimeoutError
+            with suppress(psutil.Error):
+                children = self._process.children(recursive=True)
+                self._started.update(children)
+                if sum(child.memory_info().rss for child in children) > MOST_GIGABYTES * 1e9:
+                    self._kill_what_it_started()
+        return marking.result()
+
+    def _kill_what_it_started(self) -> None:
+        while self._started:
+            with suppress(psutil.Error):
+                self._started.pop().kill()
+
+    def stop(self) -> None:
+        pool, self._pool = self._pool, None
+        if pool is not None:
+            with suppress(psutil.Error, AttributeError):
+                self._started.update([*self._process.children(recursive=True), self._process])
+            self._kill_what_it_started()
+            pool.shutdown(cancel_futures=True)
+
+
+def mark_all(jobs: Sequence[Job], advance: Callable[[int], None]) -> list[Outcome]:
+    # One more than the cores, because a worker spends part of its time waiting for its kernel.
+    count = max(1, min(len(jobs), (os.cpu_count() or 1) + 1, MOST_WORKERS))
+    workers = [_Worker() for _ in range(count)]
+    idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
+    for worker in workers:
+        idle.put(worker)
+
+    def mark(job: Job) -> Outcome:
+        worker = idle.get()
+        try:
+            return worker.mark(job)
+        finally:
+            idle.put(worker)
+            advance(1)
+
+    threads = ThreadPoolExecutor(count)
+    try:
+        return list(threads.map(mark, jobs))
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)
+        for worker in workers:
+            worker.stop()
