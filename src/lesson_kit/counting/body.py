@@ -73,6 +73,10 @@ class ToolResult(_Block, tag="tool_result"):
         return _as_blocks(self.content)
 
     @property
+    def text(self) -> str:
+        return "\n".join(block.text for block in self.blocks)
+
+    @property
     def marker(self) -> CacheControl | None:
         return next(filter(None, (text.marker for text in self.blocks)), self.cache_control)
 
@@ -85,6 +89,13 @@ class Message(Struct):
     role: Role
     content: str | list[Content]
 
+    def __post_init__(self) -> None:
+        for block in self.blocks:
+            role = "user" if isinstance(block, ToolResult) else "assistant"
+            if role != self.role and not isinstance(block, Text):
+                kind = block.__struct_config__.tag
+                raise ValueError(f"`{kind}` blocks can only be in `{role}` messages")
+
     @property
     def blocks(self) -> list[Content]:
         return _as_blocks(self.content)
@@ -96,6 +107,9 @@ class Turn(NamedTuple):
     role: Role
     start: int  # the index of its first message
     blocks: list[tuple[str, Content]]  # each with its path, as error messages give it
+
+    def count_of(self, kind: type[Content]) -> int:
+        return sum(isinstance(block, kind) for _, block in self.blocks)
 
 
 class Tool(_Block):
@@ -132,9 +146,16 @@ class OutputFormat(Struct):
     schema: dict[str, Any]
 
 
+class TaskBudget(Struct):
+    type: Literal["tokens"]
+    total: int
+    remaining: int | None = None
+
+
 class OutputConfig(Struct):
     effort: Literal["low", "medium", "high", "xhigh", "max"] | None = None
     format: OutputFormat | None = None
+    task_budget: TaskBudget | None = None
 
 
 class Metadata(Struct):
@@ -180,12 +201,29 @@ class Body(Struct):
         return turns
 
 
+# The API takes these too. They drive features of the server that the kit does not model.
+SERVER_FIELDS = (
+    "billing_policy",
+    "compaction",
+    "container",
+    "context_management",
+    "diagnostics",
+    "fallback_credit_token",
+    "fallbacks",
+    "mcp_servers",
+    "resumption",
+    "server_timeout_minutes",
+    "thread",
+)
+
+
 def _as_blocks[B](content: str | list[B] | None) -> list[B | Text]:
     if isinstance(content, str):
         return [Text(content)] if content else []
     return list(content or ())
 
 
+_DATED_TOOL = re.compile(r"_\d{8}$|^tool_search|^mcp_")
 _BLOCK_TYPE = re.compile(r"Invalid value '(.+)' - at `\$\.messages.*content\[\d+\]\.type`")
 
 
@@ -193,13 +231,13 @@ def read_body(raw: dict[str, Any]) -> Body:
     """`raw` as a `Body`. Fields that the records do not name are passed over."""
     tools = raw.get("tools")
     for tool in tools if isinstance(tools, list) else ():
-        if isinstance(tool, dict) and tool.get("type") not in (None, "custom", "function"):
+        if isinstance(tool, dict) and _DATED_TOOL.search(str(tool.get("type"))):
             raise Uncountable(f"A server or built-in tool ({tool['type']})")
         if isinstance(tool, dict) and tool.get("defer_loading"):
             raise Uncountable("A tool with defer_loading")
     for field in ("mcp_servers", "container"):
         if raw.get(field):
-            raise Uncountable(f"A request with {field}")
+            raise Uncountable(f"A request with `{field}`")
     try:
         return msgspec.convert(raw, Body)
     except msgspec.ValidationError as error:

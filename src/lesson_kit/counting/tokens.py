@@ -1,20 +1,76 @@
-"""The tokens in a text."""
+"""The tokens in a text: ctok's count, without its cost in time and memory on long texts.
 
+No token runs on past the end of a word, so a text is the sum of its words, each with the spaces
+and punctuation before it. Words repeat, and ctok needs to see each only once.
+"""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Iterable
 from functools import lru_cache
 
 from lesson_kit.models import MODEL, Family, claude
 
-_FRAME = {"3.0": 7, "4.7": 11, "4.8": 6}
+_GAP = r"\t\n\r -/:-@\[-`{-~"
+_WORD = re.compile(
+    rf"""
+    (?: (?<=(.)) | \A ) (?=.)  # the character before, which can change the price of a space
+    (
+        (?: [{_GAP}]{{0,100}}+ [^{_GAP}]{{0,100}}+ ){{1,20}}?
+        (?: (?<=[^\W_]) (?=[{_GAP}]) | \Z )  # up to a gap that follows a letter or digit
+      | .{{1,1998}}  # or, where there is none, an arbitrary cut that may be out by a token
+    )
+    """,
+    re.DOTALL | re.VERBOSE,
+)
+# Every run of one to three digits is a token, so only the length of a number matters.
+_SAME_DIGITS = str.maketrans("123456789", "0" * 9)
+_LONGEST_REMEMBERED_WORD = 100
+_PIECE_CHARACTERS = 100_000
+_MOST_TEXTS = 100_000
+
+_counted: dict[tuple[bytes, Family], int] = {}
 
 
 def count_text(text: str, model: str = MODEL) -> int:
     """The tokens in `text` itself, with no message around it."""
     family = claude(model).family
-    return sum(_count(text[at : at + 16_000], family) for at in range(0, len(text), 16_000))
+    # A conversation is sent again on every turn. Keeping digests keeps none of its text alive.
+    key = hashlib.sha256(text.encode(errors="surrogatepass")).digest(), family
+    if (tokens := _counted.get(key)) is None:
+        if len(_counted) >= _MOST_TEXTS:
+            _counted.clear()
+        starts = range(0, len(text), _PIECE_CHARACTERS)
+        pieces = (text[start : start + _PIECE_CHARACTERS] for start in starts)
+        tokens = _counted[key] = count_pieces(pieces, family)
+    return tokens
 
 
-@lru_cache(maxsize=8192)
-def _count(text: str, family: Family) -> int:
+def count_pieces(pieces: Iterable[str], family: Family) -> int:
+    """The tokens in the pieces joined together, wherever they were cut."""
+    tokens, before, unfinished = 0, "", ""
+    for piece in filter(None, pieces):
+        text = before + unfinished + piece.translate(_SAME_DIGITS)
+        words = _WORD.findall(text, len(before))
+        before, unfinished = words.pop()
+        counted = Counter(words).items()
+        tokens += sum(times * _word(*word, family) for word, times in counted)
+    return tokens + (_word(before, unfinished, family) if unfinished else 0)
+
+
+def _word(before: str, word: str, family: Family) -> int:
+    count = _ctok if len(word) <= _LONGEST_REMEMBERED_WORD else _ctok.__wrapped__
+    if not before:
+        frame = _ctok("a", family) - 1
+        return count(word, family) - frame
+    if before.isascii() and before.isalpha():
+        before = "a"
+    return count(before + word, family) - _ctok(before, family)
+
+
+@lru_cache(maxsize=100_000)
+def _ctok(text: str, family: Family) -> int:
     import ctok
 
-    return int(ctok.token_count(text, family)) - _FRAME[family]
+    return int(ctok.token_count(text, family))

@@ -3,7 +3,7 @@
 import secrets
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import httpx2
@@ -11,29 +11,24 @@ import msgspec
 
 from lesson_kit import models
 from lesson_kit.cache import PromptCache
-from lesson_kit.counting.body import Body, Malformed, Uncountable, read_body
-from lesson_kit.counting.request import Count, Counter
-from lesson_kit.errors import UnknownModel
-from lesson_kit.offline import history, rules
+from lesson_kit.counting.body import Body, Malformed, Thinking, Uncountable, read_body
+from lesson_kit.counting.layout import Counter, Layout
+from lesson_kit.errors import whole_number
+from lesson_kit.offline import abilities, history, message_rules, rules, scripts
 from lesson_kit.offline.events import EventStream, events
 from lesson_kit.offline.refusal import Refusal
-from lesson_kit.offline.reply import Reply, Script
+from lesson_kit.offline.reply import Script
 from lesson_kit.offline.threads import Threads
 from lesson_kit.offline.writing import Written, write
 from lesson_kit.usage import Usage
 
 SIMULATED_HEADER = "x-lesson-kit-simulated"
 MOST_BODY_BYTES = 32_000_000
+_ONLY_FOR_A_REPLY = ("max_tokens", "stream", "stop_sequences", "metadata", "service_tier")
 
 
 def fresh_id(kind: str) -> str:
     return f"{kind}_sim{secrets.token_hex(10)}"
-
-
-def _shipped_scripts(request: dict[str, Any]) -> Reply:
-    from lesson_kit.offline.scripts import respond
-
-    return respond(request)
 
 
 class SimulatedAPI:
@@ -45,7 +40,7 @@ class SimulatedAPI:
 
     def __init__(
         self,
-        script: Script = _shipped_scripts,
+        script: Script = scripts.respond,
         *,
         clock: Callable[[], float] = time.monotonic,
         window: int | None = None,
@@ -55,6 +50,7 @@ class SimulatedAPI:
         self._script, self._clock, self._new_id = script, clock, new_id
         self._window, self._longest_reply = window, longest_reply
         self._cache, self._threads = PromptCache(), Threads()
+        self._paused: set[bytes] = set()  # digests of the requests answered with pause_turn
         self._lock = threading.Lock()
 
     def handle(self, request: httpx2.Request) -> httpx2.Response:
@@ -64,11 +60,11 @@ class SimulatedAPI:
         except Refusal as refusal:
             error = {"type": "error", "error": refusal.error, "request_id": request_id}
             response = httpx2.Response(refusal.status, json=error)
-        except Exception as error:
+        except Exception as failure:
             from anthropic import AnthropicError
 
             # The SDK would retry any other exception, then report it as a connection error.
-            raise AnthropicError(f"The simulated model failed: {error!r}") from error
+            raise AnthropicError(f"The simulated model failed: {failure!r}") from failure
         response.headers.update({"request-id": request_id, SIMULATED_HEADER: "1"})
         return response
 
@@ -78,10 +74,13 @@ class SimulatedAPI:
                 return self._create(_decode(request))
             case "POST", "/v1/messages/count_tokens":
                 raw = _decode(request)
-                if "max_tokens" in raw:
-                    raise Refusal("max_tokens: Extra inputs are not permitted")
-                _, count, _ = _accept(raw)
-                return httpx2.Response(200, json={"input_tokens": count.size})
+                _refuse(
+                    f"{name}: Extra inputs are not permitted"
+                    for name in _ONLY_FOR_A_REPLY
+                    if name in raw
+                )
+                _, layout, _ = _accept(raw)
+                return httpx2.Response(200, json={"input_tokens": layout.size})
         raise Refusal(f"Only messages and count_tokens are simulated, not {request.url.path}.", 404)
 
     def _create(self, raw: dict[str, Any]) -> httpx2.Response:
@@ -90,24 +89,31 @@ class SimulatedAPI:
             raw = self._threads.whole(raw, thread)
         if raw.get("max_tokens") is None:
             raise Refusal("max_tokens: Field required")
-        body, count, digests = _accept(raw)
-        room = self._room_for_reply(body, count.size)
+        body, layout, digests = _accept(raw)
+        if digests[-1 - len(body.turns()[-1].blocks)] not in self._paused:
+            _refuse(message_rules.faults_in_prefill(body))
+        room = self._room_for_reply(body, layout.size)
+
         reply = self._script(raw)
+        chunk = whole_number("chunk_characters", reply.chunk_characters, most=10**9)
         written = write(reply, body, history=digests[-1], room=room, new_id=self._new_id)
-        blocks = list(history.cache_blocks(body, count.positions, digests))
+
+        blocks = list(history.cache_blocks(body, layout.positions, digests))
         smallest = models.claude(body.model).smallest_cacheable
         with self._lock:
-            usage = self._cache.send(blocks, size=count.size, smallest=smallest, now=now)
+            usage = self._cache.send(blocks, size=layout.size, smallest=smallest, now=now)
             message = _message(self._new_id("msg"), body, written, usage)
             if thread:
                 self._threads.keep(raw, thread, message)
+            if written.stop_reason == "pause_turn":
+                self._paused.add(digests[-1])
         if not body.stream:
             return httpx2.Response(200, json=message)
-        stream = EventStream(events(message, reply.chunk_characters, written.unfinished_input))
+        stream = EventStream(events(message, chunk, written.unfinished_input))
         return httpx2.Response(200, headers={"content-type": "text/event-stream"}, stream=stream)
 
     def _room_for_reply(self, body: Body, size: int) -> int:
-        longest = self._longest_reply or rules.longest_reply(body.model)
+        longest = self._longest_reply or abilities.longest_reply(body.model)
         if (body.max_tokens or 0) > longest:
             raise Refusal(
                 f"max_tokens: {body.max_tokens} > {longest}, which is the maximum allowed number "
@@ -119,6 +125,11 @@ class SimulatedAPI:
         return window - size
 
 
+def _refuse(faults: Iterable[str]) -> None:
+    for fault in faults:
+        raise Refusal(fault)
+
+
 def _decode(request: httpx2.Request) -> dict[str, Any]:
     if len(request.read()) > MOST_BODY_BYTES:
         raise Refusal("Request exceeds the maximum allowed number of bytes.", 413)
@@ -128,26 +139,26 @@ def _decode(request: httpx2.Request) -> dict[str, Any]:
         raise Refusal(f"The request body is not valid JSON: {error}") from None
 
 
-def _accept(raw: dict[str, Any]) -> tuple[Body, Count, list[bytes]]:
+def _accept(raw: dict[str, Any]) -> tuple[Body, Layout, list[bytes]]:
     """The request read, counted and digested, unless the real API would refuse it."""
     try:
         body = read_body(raw)
-        models.window(body.model)
-        counter = Counter(body.model)
     except (Malformed, Uncountable) as error:
         raise Refusal(str(error)) from None
-    except UnknownModel:
-        raise Refusal(f"model: {raw['model']}", 404) from None
-    if fault := next(rules.faults(raw, body), None):
-        raise Refusal(fault)
-    count = counter.request(body)
-    digests = history.digests(count.positions)
-    history.check_signatures(body, count.positions, digests)
-    return body, count, digests
+    if not abilities.exists(body.model):
+        raise Refusal(f"model: {body.model}", 404)
+    _refuse(rules.faults(raw, body))
+    _refuse(message_rules.faults(body))
+    layout = Counter(body.model).layout(body)
+    digests = history.digests(layout.positions)
+    _refuse(history.faults_in_signatures(body, layout.positions, digests))
+    return body, layout, digests
 
 
 def _message(id: str, body: Body, written: Written, usage: Usage) -> dict[str, Any]:
     for_an_hour = usage.cache_creation_1h_tokens
+    thoughts = [block for block in written.blocks if isinstance(block, Thinking)]
+    thinking_tokens = sum(map(Counter(body.model).thinking, thoughts))
     return {
         "model": body.model,
         "id": id,
@@ -166,7 +177,7 @@ def _message(id: str, body: Body, written: Written, usage: Usage) -> dict[str, A
                 "ephemeral_1h_input_tokens": for_an_hour,
             },
             "output_tokens": written.output_tokens,
-            "output_tokens_details": {"thinking_tokens": written.thinking_tokens},
+            "output_tokens_details": {"thinking_tokens": thinking_tokens},
             "service_tier": "standard",
             "inference_geo": body.inference_geo or "global",
             **({"speed": body.speed} if body.speed else {}),

@@ -1,35 +1,47 @@
 """Real SDK clients whose transport is the simulated API."""
 
+import os
 from typing import TYPE_CHECKING, Any
+
+import httpx2
 
 from lesson_kit.offline.api import SimulatedAPI
 
 if TYPE_CHECKING:
     import anthropic
 
-# With these given, the SDK looks for no credentials or address in the environment or on disk.
-_SETTINGS: dict[str, Any] = {
-    "api_key": "simulated",
-    "webhook_key": "simulated",
-    "base_url": "https://simulated.invalid",
-    "open_telemetry": False,
-}
-
 
 def simulated_client(api: SimulatedAPI | None = None) -> "anthropic.Anthropic":
     """A client that never opens a socket. Each `api` has its own prompt cache."""
     import anthropic
-    import httpx2
 
-    transport = httpx2.MockTransport((api or SimulatedAPI()).handle)
-    http_client = httpx2.Client(transport=transport, trust_env=False)
-    return anthropic.Anthropic(http_client=http_client, **_SETTINGS)
+    http_client = httpx2.Client(transport=_transport(api), trust_env=False)
+    return anthropic.Anthropic(http_client=http_client, **_settings())
 
 
 def simulated_async_client(api: SimulatedAPI | None = None) -> "anthropic.AsyncAnthropic":
     import anthropic
-    import httpx2
 
-    transport = httpx2.MockTransport((api or SimulatedAPI()).handle)
-    http_client = httpx2.AsyncClient(transport=transport, trust_env=False)
-    return anthropic.AsyncAnthropic(http_client=http_client, **_SETTINGS)
+    http_client = httpx2.AsyncClient(transport=_transport(api), trust_env=False)
+    return anthropic.AsyncAnthropic(http_client=http_client, **_settings())
+
+
+def _transport(api: SimulatedAPI | None) -> httpx2.MockTransport:
+    return httpx2.MockTransport((api or SimulatedAPI()).handle)
+
+
+def _settings() -> dict[str, Any]:
+    """Everything that the SDK would otherwise look for in the environment or on disk."""
+    from anthropic import omit
+
+    # The SDK always adds these headers, which may hold a credential, unless each is left out.
+    custom_headers = os.environ.get("ANTHROPIC_CUSTOM_HEADERS", "").split("\n")
+    return {
+        "api_key": "simulated",
+        "webhook_key": "simulated",
+        "base_url": "https://simulated.invalid",
+        "default_headers": {
+            line.partition(":")[0].strip(): omit for line in custom_headers if line
+        },
+        "open_telemetry": False,
+    }

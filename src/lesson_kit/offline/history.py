@@ -10,13 +10,14 @@ from msgspec.structs import replace
 
 from lesson_kit.cache import Block
 from lesson_kit.counting.body import Body, Content, Text, Thinking, Tool, ToolResult, ToolUse
-from lesson_kit.counting.request import Position, signature_length
-from lesson_kit.models import claude
-from lesson_kit.offline.refusal import Refusal
+from lesson_kit.counting.framing import signature_length
+from lesson_kit.counting.layout import Position
+from lesson_kit.offline.abilities import is_newest
 
 _OURS = "Simulated"
 _SEAL_LENGTH = 24
-# Only the real API can check its own signatures. These pass, so recorded requests can be replayed.
+# Only the real API can check its own signatures. They pass, as do ones that a recorder scrubbed,
+# so that recorded requests can be replayed.
 _RECORDED = re.compile(r"E[A-Za-z0-9+/]{99,}={0,2}|signature_REDACTED_\d+")
 
 
@@ -25,7 +26,7 @@ def digests(positions: list[Position]) -> list[bytes]:
     so_far = hashlib.sha256()
     found = [so_far.digest()]
     for position in positions:
-        so_far.update(msgspec.json.encode((position.role, _as_the_model_sees(position.block))))
+        so_far.update(msgspec.json.encode((position.section, _as_the_model_sees(position.block))))
         found.append(so_far.digest())
     return found
 
@@ -51,7 +52,7 @@ def cache_blocks(body: Body, positions: list[Position], seen: list[bytes]) -> It
         marker = position.block.marker
         if position is positions[-1]:
             marker = marker or body.cache_control
-        depends_on = {"tools": b"", "prefix": format_}.get(position.role, settings)
+        depends_on = {"tools": b"", "prompt": format_}.get(position.section, settings)
         yield Block(
             (body.model, depends_on, digest), position.tokens, marker.ttl if marker else None
         )
@@ -64,28 +65,26 @@ def sign(shown: str, tokens: int, history: bytes) -> Thinking:
 
 def _signature(shown: str, length: int, history: str) -> str:
     head = _OURS + history[:_SEAL_LENGTH]
-    return (head + _encoded(hashlib.shake_256(f"{head}{length}{shown}".encode()).digest(length)))[
-        :length
-    ]
+    check = hashlib.shake_256(f"{head}{length}{shown}".encode()).digest(length)
+    return (head + _encoded(check))[:length]
 
 
 def _encoded(digest: bytes) -> str:
     return base64.b64encode(digest).decode()
 
 
-def check_signatures(body: Body, positions: list[Position], seen: list[bytes]) -> None:
-    binds_history = claude(body.model).version > (5, 0)
+def faults_in_signatures(body: Body, positions: list[Position], seen: list[bytes]) -> Iterator[str]:
     for position, before in zip(positions, seen, strict=False):
         block = position.block
         if not isinstance(block, Thinking) or _RECORDED.fullmatch(block.signature):
             continue
         seal = block.signature.removeprefix(_OURS)[:_SEAL_LENGTH]
-        invalid = f"{position.path}: Invalid `signature` in `thinking` block"
+        invalid = f"{position.path}: Invalid `signature` in `thinking` block."
         length = max(len(block.signature), signature_length(0))
         if block.signature != _signature(block.thinking, length, seal):
-            raise Refusal(f"{invalid}. Send thinking blocks back exactly as they came.")
-        if binds_history and not _encoded(before).startswith(seal):
-            raise Refusal(
-                f"{invalid}. The system prompt, the tools or an earlier message has changed since "
+            yield f"{invalid} Send thinking blocks back exactly as they came."
+        if is_newest(body.model) and not _encoded(before).startswith(seal):
+            yield (
+                f"{invalid} The system prompt, the tools or an earlier message has changed since "
                 "the block was written. Only append to the history, or drop every thinking block."
             )
