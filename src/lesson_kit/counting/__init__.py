@@ -1,6 +1,7 @@
 """Token counts with no API call: of a text, a whole request or a file."""
 
+from lesson_kit.counting.file import FileCount, count_file
 from lesson_kit.counting.request import count_request, tokens_in
 from lesson_kit.counting.tokens import count_text
 
-__all__ = ["count_request", "count_text", "tokens_in"]
+__all__ = ["FileCount", "count_file", "count_request", "count_text", "tokens_in"]

@@ -37,6 +37,7 @@ THINKING_BUDGET = 29
 ADAPTIVE_THINKING_ON_OPUS_4_6 = 17
 TASK_BUDGET = 33
 NAMED_TOOL = 2
+AFTER_TOOLS = 141  # the share of the tool prompt that follows the definitions
 
 
 def tool_prompt(model: Claude, choice: ToolChoice | None = None) -> int:

@@ -74,7 +74,7 @@ class Counter:
     def _tools(self, body: Body) -> Iterator[_Piece]:
         if not body.tools:
             return
-        yield framing.tool_prompt(self._model)
+        yield framing.tool_prompt(self._model) - framing.AFTER_TOOLS
         for index, tool in enumerate(body.tools):
             shown = {"description": tool.description} if tool.description else {}
             definition = json.dumps({**shown, "name": tool.name, "parameters": tool.input_schema})
@@ -82,6 +82,7 @@ class Counter:
             if tool.input_examples:
                 tokens += self._text(json.dumps(tool.input_examples))
             yield Position("tools", f"tools.{index}", tool, tokens)
+        yield framing.AFTER_TOOLS
 
     def _prompt(self, body: Body) -> Iterator[_Piece]:
         if body.format:
