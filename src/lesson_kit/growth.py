@@ -52,7 +52,7 @@ def unexplained(tokens: int) -> tuple[Part, ...]:
     return _not_empty(Part("unexplained", tokens))
 
 
-def was_seen(part: Part) -> bool:
+def _was_seen(part: Part) -> bool:
     """False for a part that is known to have arrived, but with no text to guess from."""
     return bool(part.tokens) or part.characters is not None
 
@@ -61,7 +61,7 @@ def _fit(tokens: int, arrivals: Sequence[Part]) -> list[Part]:
     """Share `tokens` between the arrivals if they can account for it; else say what is left."""
     guessed = sum(part.tokens for part in arrivals)
     most = DENSEST * guessed + MOST_FRAMING * len(arrivals)
-    if not arrivals or tokens < 0 or (tokens > most and all(map(was_seen, arrivals))):
+    if not arrivals or tokens < 0 or (tokens > most and all(map(_was_seen, arrivals))):
         return [*arrivals, Part("unexplained", tokens - guessed)]
     shares = apportion(tokens, [part.tokens + FRAMING for part in arrivals])
     return [replace(part, tokens=share) for part, share in zip(arrivals, shares, strict=True)]

@@ -50,8 +50,6 @@ def _find(name_or_path: PathLike) -> Path:
 
 
 def _add_subagents(log: Log, file: Path) -> None:
-    if log.session_id is None:
-        return
     seen = {request.id for request in log.requests}
     for subagent in subagents.files_of(file, log.session_id):
         try:

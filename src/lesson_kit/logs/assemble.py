@@ -1,10 +1,9 @@
 """From what a reader found to a session."""
 
 import heapq
-from datetime import UTC, datetime
 
 from lesson_kit.logs.history import History
-from lesson_kit.logs.record import Log, Request
+from lesson_kit.logs.record import EPOCH, Log, Request
 from lesson_kit.session import Session
 from lesson_kit.turn import MAIN
 
@@ -17,19 +16,20 @@ def session_of(log: Log, name: str) -> Session:
     for request in log.requests:
         threads.setdefault(request.thread, []).append(request)
     times = [request.time for request in log.requests if request.time is not None]
-    start = min(times) if times and log.dated else 0
+    started = min(times) if times and log.dated else None
     in_order = log.requests
     if len(times) == len(in_order):
-        in_order = list(heapq.merge(*threads.values(), key=lambda request: request.time or 0))
+        in_order = list(heapq.merge(*threads.values(), key=lambda request: request.time or EPOCH))
 
-    session = Session(name, log.source, unattributed=log.unattributed)
-    session.started = datetime.fromtimestamp(start, UTC) if start else None
+    session = Session(name, log.source, [], started, log.unattributed)
     histories = {MAIN: History()}
     for request in in_order:
         if request.thread not in histories:
             inherits = request.thread.startswith(_SUMMARISER)
             histories[request.thread] = History(histories[MAIN].prefix if inherits else None)
-        seconds = None if request.time is None else round(request.time - start, 3)
+        seconds = (
+            None if request.time is None else (request.time - (started or EPOCH)).total_seconds()
+        )
         session.turns.append(histories[request.thread].turn(request, seconds))
     session.notes = (*log.notes, *_what_is_missing(session))
     return session

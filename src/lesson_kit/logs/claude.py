@@ -9,7 +9,7 @@ import msgspec
 
 from lesson_kit.logs.content import Content, Contents, fewest_tokens
 from lesson_kit.logs.lines import entries, skipped
-from lesson_kit.logs.record import Log, Request, seconds_since_1970
+from lesson_kit.logs.record import Log, Request, with_zone
 from lesson_kit.logs.stated_totals import ModelTotal, StatedTotals
 from lesson_kit.turn import MAIN
 from lesson_kit.usage import ApiUsage, Usage
@@ -78,7 +78,7 @@ def read(lines: Iterable[bytes], file: Path, *, parts: bool) -> Log:
             key = message.id or len(responses)
             response = responses.get(key)
             if response is None:
-                time = seconds_since_1970(line.timestamp)
+                time = with_zone(line.timestamp)
                 request = Request(message.id or "", _UNCOUNTED, message.model, time)
                 response = responses[key] = _Response(request, usage)
                 session_id = line.sessionId

@@ -35,7 +35,8 @@ class Unrecognised(KitError):
     """The file is in none of the formats."""
 
     def __init__(self, file: Path) -> None:
-        super().__init__(f"{file} is not in a format that lesson-kit reads: {FORMATS}.")
+        what = "not in a format that lesson-kit reads" if file.stat().st_size else "empty; expected"
+        super().__init__(f"{file} is {what}: {FORMATS}.")
 
 
 class _Reader(Protocol):
@@ -62,8 +63,6 @@ def read(file: Path, *, parts: bool = True) -> Log | Session:
         return log
     if found := pasted.read(text, file) or table.read(text, file):
         return found
-    if not text.strip():
-        raise KitError(f"{file} is empty.")
     if fault and not lines:
         raise KitError(f"{file} {fault}.")
     raise Unrecognised(file)

@@ -60,19 +60,17 @@ class History:
         dropped = thinking if missing > thinking / 2 and _drops_thinking(request) else 0
 
         if last.size - dropped - size > DROP * max(0, last.size - (self.prefix or 0)):
-            return self._afresh(size, (*reply, *arrivals), stretch=False), "drop"
+            return self._afresh(size, (*reply, *arrivals)), "drop"
         if "size" in last.gaps + request.gaps:
             # One of the sizes sums several passes, so their difference is no measure of anything.
             return (*reply, *growth.unexplained(size - last.size - _tokens(reply))), None
         added = growth.step(last, size + dropped, arrivals)
         return ((*added, Part("thinking", -dropped)) if dropped else added), None
 
-    def _afresh(self, size: int, arrivals: Parts, *, stretch: bool = True) -> Parts:
+    def _afresh(self, size: int, arrivals: Parts) -> Parts:
         """The parts of a whole request. History that the log does not show is unexplained."""
         if self.prefix is None or _tokens(arrivals) >= size - self.prefix:
             return growth.opening(size, arrivals)
-        if stretch and all(map(growth.was_seen, arrivals)):
-            return growth.opening(size, arrivals, self.prefix)
         known = growth.opening(self.prefix + _tokens(arrivals), arrivals, self.prefix)
         return (*known, *growth.unexplained(size - _tokens(known)))
 

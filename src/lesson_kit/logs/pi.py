@@ -1,7 +1,7 @@
 """The pi coding agent's sessions: one line for each message."""
 
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +9,7 @@ import msgspec
 
 from lesson_kit.logs.content import Content, Contents, blocks, fewest_tokens, plain
 from lesson_kit.logs.lines import entries, skipped
-from lesson_kit.logs.record import Log, Request, seconds_since_1970
+from lesson_kit.logs.record import EPOCH, Log, Request, with_zone
 from lesson_kit.turn import MAIN, Restart
 from lesson_kit.usage import Tokens, Usage
 
@@ -84,7 +84,9 @@ def _request(message: _Message, line: _Line) -> Request | None:
     usage = Usage(fresh, read, written, output, min(written, for_an_hour))
     if not usage.size and not output:
         return None
-    time = message.timestamp / 1000 if message.timestamp else seconds_since_1970(line.timestamp)
+    time = with_zone(line.timestamp)
+    if message.timestamp:
+        time = EPOCH + timedelta(milliseconds=message.timestamp)
     unfinished = message.stop_reason in _CUT_SHORT or output < fewest_tokens(message.content)
     return Request(
         # A fork's copy may get a new entry id, but it keeps its time and its counts.

@@ -8,12 +8,14 @@ from lesson_kit.session import Source
 from lesson_kit.turn import MAIN, Gap, Part, Restart
 from lesson_kit.usage import Usage
 
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
 
 class Request(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     id: str  # the same wherever the request was copied to; empty if the format has none
     usage: Usage
     model: str | None = None
-    time: float | None = None  # seconds since 1970
+    time: datetime | None = None
     gaps: tuple[Gap, ...] = ()
     thread: str = MAIN
     stop_reason: str | None = None
@@ -29,8 +31,8 @@ class Log(msgspec.Struct):
     source: Source = "reported"
     unattributed: tuple[Usage, ...] = ()
     session_id: str | None = None  # Claude Code's, which its subagents' files repeat
-    dated: bool = True  # false if times count from the session's start
+    dated: bool = True  # false if times count from EPOCH, as the session's start
 
 
-def seconds_since_1970(moment: datetime | None) -> float | None:
-    return moment and (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+def with_zone(moment: datetime | None) -> datetime | None:
+    return moment if moment is None or moment.tzinfo else moment.replace(tzinfo=UTC)

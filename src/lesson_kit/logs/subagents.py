@@ -1,4 +1,4 @@
-"""Where Claude Code puts the files of a session's subagents."""
+"""Where Claude Code puts a session's subagents: beside its file, or under `<id>/subagents/`."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -8,40 +8,37 @@ import msgspec
 
 from lesson_kit.logs.lines import entries, open_lines
 
-type SessionKey = tuple[Path, str | None]
-
 
 class _Line(msgspec.Struct):
     sessionId: str | None = None
 
 
-def keys_of(file: Path, session_id: str | None) -> list[SessionKey]:
-    """What a subagent's file would give as its `owner`, if this one is its main file."""
-    if _is_subagent(file):
-        return []
-    return [(file.parent, name) for name in dict.fromkeys([file.stem, session_id]) if name]
+def is_subagent(file: Path) -> bool:
+    return file.name.startswith("agent-") and file.name.endswith(".jsonl")
 
 
-def owner(file: Path) -> SessionKey | None:
-    """The folder and id of the session that a subagent's file belongs to."""
-    if not _is_subagent(file):
-        return None
-    if "subagents" in file.parts[1:-1]:
-        session = [folder for folder in file.parents if folder.name == "subagents"][-1].parent
-        return session.parent, session.name
-    with open_lines(file) as lines:
-        named = entries(islice(lines, 100), msgspec.json.Decoder(_Line), (), [])
-        return file.parent, next((line.sessionId for line in named if line.sessionId), None)
+def homes(file: Path, session_id: str | None) -> list[Path]:
+    """`<project>/<id>` for each session that this file may be part of, the likeliest first."""
+    named = (
+        [file.parent / session_id] if session_id and session_id.replace("-", "").isalnum() else []
+    )
+    if not is_subagent(file):
+        return list(dict.fromkeys([file.with_suffix(""), *named]))
+    return [*(folder.parent for folder in file.parents if folder.name == "subagents"), *named]
 
 
 def files_of(file: Path, session_id: str | None) -> Iterator[Path]:
-    keys = keys_of(file, session_id)
-    for folder, name in keys:
-        if name and Path(name).name == name != "..":
-            yield from sorted((folder / name / "subagents").rglob("agent-*.jsonl"))
-    if keys:
-        yield from (f for f in sorted(file.parent.glob("agent-*.jsonl")) if owner(f) in keys)
+    if is_subagent(file):
+        return
+    own = homes(file, session_id)
+    for home in own:
+        yield from sorted((home / "subagents").rglob("agent-*.jsonl"))
+    for beside in sorted(file.parent.glob("agent-*.jsonl")):
+        if beside.is_file() and set(own) & set(homes(beside, _session_id(beside))):
+            yield beside
 
 
-def _is_subagent(file: Path) -> bool:
-    return file.name.startswith("agent-") and file.name.endswith(".jsonl")
+def _session_id(file: Path) -> str | None:
+    with open_lines(file) as lines:
+        named = entries(islice(lines, 100), msgspec.json.Decoder(_Line), (), [])
+        return next((line.sessionId for line in named if line.sessionId), None)

@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
+from datetime import timedelta
 from decimal import Decimal, InvalidOperation
 from itertools import islice
 from pathlib import Path
@@ -12,7 +13,7 @@ from typing import get_args
 
 from lesson_kit.errors import KitError
 from lesson_kit.logs.lines import skipped
-from lesson_kit.logs.record import Log, Request
+from lesson_kit.logs.record import EPOCH, Log, Request
 from lesson_kit.logs.typed_numbers import read_count
 from lesson_kit.session import PROVENANCE
 from lesson_kit.text import csv_cell, shorten
@@ -162,7 +163,7 @@ class _Table:
             "",
             usage,
             _plain_text(row["model"]) if "model" in row else None,
-            None if seconds is None else float(seconds),
+            None if seconds is None else EPOCH + timedelta(seconds=float(seconds)),
             tuple(gap for gap, is_lacking in lacks.items() if is_lacking),
             _plain_text(row.get("thread", MAIN)),
             restart=_RESTARTS.get(row.get("restart", "").lower()),
