@@ -36,7 +36,7 @@ def record(name: str, *, seconds_per_turn: float = SECONDS_PER_TURN, **changes: 
         raise KitError(f"There is no recording {name!r}, only {', '.join(RECORDINGS)}.")
     task, settings = RECORDINGS[name]
     api = SimulatedAPI(clock=itertools.count(0, seconds_per_turn).__next__)
-    settings = {"model": COURSE_MODEL, "max_turns": 100, "quiet": True} | settings | changes
+    settings = {"model": COURSE_MODEL, "max_turns": 100, "quiet": True, **settings, **changes}
     session = mini.run(simulated_client(api), task, project=None, **settings)
     turns = [replace(turn, seconds=n * seconds_per_turn) for n, turn in enumerate(session.turns)]
     return replace(session, name=name, started=None, turns=turns)

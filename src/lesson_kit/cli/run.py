@@ -42,6 +42,7 @@ def run(
 ) -> None:
     """Run mini on a project, and print the size of each request."""
     import anthropic
+    import httpx2
 
     from lesson_kit import mini
     from lesson_kit.client import connect
@@ -65,8 +66,8 @@ def run(
             quiet=as_json,
             **settings,
         )
-    except anthropic.APIError as error:
-        reason = error.message.replace(client.api_key or "\0", "[key]")
+    except (anthropic.AnthropicError, httpx2.HTTPError) as error:
+        reason = str(error).replace(client.api_key or "\0", "[key]")
         raise KitError(f"The request failed: {reason}") from None
     if as_json:
         figures = {

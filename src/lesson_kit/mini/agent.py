@@ -51,7 +51,7 @@ class Run:
 
     def ask(self, messages: Sequence[Message], **extra: Any) -> Reply:
         """Send one request, and print the lesson's line for it."""
-        self.check_turn_limit()
+        self._check_turn_limit()
         turns, turns_before = self.session.turns, len(self.session.turns)
         prefix = {"system": SYSTEM, "tools": self.tools.definitions}
         arguments = {**self.settings.arguments(), **prefix, "messages": messages, **extra}
@@ -75,7 +75,19 @@ class Run:
         result: Block = {"type": "tool_result", "tool_use_id": call["id"], "content": text}
         return {**result, "is_error": True} if failed else result
 
-    def check_turn_limit(self) -> None:
+    def check_limits(self, state: State) -> None:
+        """Stop before running tools whose results could not be sent."""
+        self._check_turn_limit()
+        budget = self.settings.budget
+        if budget is not None and state.size > budget and not state.can_compact:
+            raise Stopped(
+                f"the budget of {budget:,} is too small, since a request with nothing left to "
+                f"compact is {state.size:,} tokens"
+            )
+        if self.settings.room(state) <= 0 and not self.settings.must_compact(state):
+            raise Stopped("the context window has no room for another result and a reply")
+
+    def _check_turn_limit(self) -> None:
         if len(self.session.turns) >= self._last_turn_allowed:
             raise Stopped(f"it reached its limit of {self.settings.max_turns:,} turns")
 
@@ -132,7 +144,7 @@ def run(
     max_turns: int = MAX_TURNS,
     max_tokens: int = MAX_TOKENS,
     approve: Approve | None = None,
-    seconds_per_command: float = COMMAND_SECONDS,
+    seconds_per_command: int = COMMAND_SECONDS,
     save: PathLike | None = None,
     feed: Feed | None = None,
     quiet: bool = False,

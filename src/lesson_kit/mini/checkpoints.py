@@ -20,10 +20,15 @@ class State(NamedTuple):
     opens_turn: int | None = None  # set where a context begins, with only the task and a summary
 
     @staticmethod
-    def after(messages: Sequence[Message], reply: Reply, waiting: Sequence[Block] = ()) -> "State":
+    def after(messages: Sequence[Message], reply: Reply) -> "State":
         usage = reply.usage
         history = [*messages, {"role": "assistant", "content": reply.content}]
-        return State(history, waiting, size=usage.size, reply_tokens=usage.output_tokens)
+        return State(history, reply.calls, size=usage.size, reply_tokens=usage.output_tokens)
+
+    @property
+    def can_compact(self) -> bool:
+        """Whether there is more than the opening message and the reply to it."""
+        return len(self.messages) > 2
 
     def with_result(self, result: Block) -> "State":
         return self._replace(waiting=self.waiting[1:], results=[*self.results, result])

@@ -7,10 +7,11 @@ from lesson_kit.counting import count_text
 from lesson_kit.errors import whole_number
 from lesson_kit.models import OUTPUT_CAP
 
-# Counting is slow, so it is skipped where no ordinary text could be light enough to fit.
+# Counting is slow, so text too long to fit even at this rate is refused uncounted.
 MOST_CHARACTERS_PER_TOKEN = 6
 COUNTING_MARGIN = 1.05
 FRAMING_TOKENS = 100
+CUT = "\n[... {:,} characters cut ...]\n"
 NO_ROOM = "Error: this result of {:,} characters does not fit in the window. Ask for less of it."
 
 
@@ -19,13 +20,12 @@ def checked_cap(cap: object) -> int:
 
 
 def cut_long_output(text: str, cap: int = OUTPUT_CAP) -> str:
-    """At most `cap` characters: the start, a note of how long the whole was, and the end."""
+    """At most `cap` characters: the start, a note of how much was cut, and the end."""
     cap = checked_cap(cap)
     if len(text) <= cap:
         return text
-    note = f"\n[... cut here: {len(text):,} characters in all ...]\n"
-    tail = (cap - len(note)) // 2
-    return text[: cap - len(note) - tail] + note + text[-tail:]
+    half = (cap - len(CUT.format(len(text)))) // 2
+    return text[:half] + CUT.format(len(text) - 2 * half) + text[-half:]
 
 
 def fit_window(results: Sequence[dict[str, Any]], room: int, model: str) -> list[dict[str, Any]]:
@@ -37,7 +37,9 @@ def fit_window(results: Sequence[dict[str, Any]], room: int, model: str) -> list
     for result in results:
         text = result["content"]
         might_fit = len(text) <= room * MOST_CHARACTERS_PER_TOKEN
-        if might_fit and (tokens := round(count_text(text, model) * COUNTING_MARGIN)) <= room:
+        if len(text) <= len(NO_ROOM):
+            fitted.append(result)
+        elif might_fit and (tokens := round(count_text(text, model) * COUNTING_MARGIN)) <= room:
             room -= tokens
             fitted.append(result)
         else:

@@ -9,6 +9,12 @@ from lesson_kit.mini.hooks import fit_window
 if TYPE_CHECKING:
     from lesson_kit.mini.agent import Run
 
+WHY: dict[str | None, str] = {
+    "max_tokens": "the reply was cut off at max_tokens",
+    "model_context_window_exceeded": "the reply filled the context window",
+    "refusal": "the model declined the request",
+}
+
 
 class Stopped(Exception):
     """The run cannot go on as it is. Its turns so far are still good."""
@@ -18,29 +24,19 @@ def loop(run: "Run", state: State) -> str:
     """Work from `state` until the model answers."""
     settings, save = run.settings, run.checkpoints.save
     while True:
+        run.check_limits(state)
         for call in state.waiting:
-            run.check_turn_limit()
             state = save(state.with_result(run.use_tool(call)))
 
         messages = state.history(fit_window(state.results, settings.room(state), settings.model))
-        if settings.over_budget(state):
+        if settings.must_compact(state):
             summary = compaction.summarise(run.ask, messages)
             state = save(compaction.restart(run.task, summary, turn=len(run.session.turns) + 1))
             continue
 
         reply = run.ask(messages)
-        match reply.stop_reason:
-            case "tool_use" if reply.calls:
-                state = save(State.after(messages, reply, waiting=reply.calls))
-            case "pause_turn":
-                state = save(State.after(messages, reply))
-            case "end_turn" | "stop_sequence":
-                return reply.text
-            case "max_tokens":
-                raise Stopped(f"the reply was cut off at max_tokens={settings.max_tokens:,}")
-            case "model_context_window_exceeded":
-                raise Stopped("the reply filled the context window")
-            case "refusal":
-                raise Stopped("the model declined the request")
-            case other:
-                raise Stopped(f"the reply ended with {other!r} and nothing to do")
+        if reply.stop_reason in ("end_turn", "stop_sequence"):
+            return reply.text
+        if not reply.calls and reply.stop_reason != "pause_turn":
+            raise Stopped(WHY.get(reply.stop_reason, f"the reply ended with {reply.stop_reason!r}"))
+        state = save(State.after(messages, reply))

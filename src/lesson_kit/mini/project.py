@@ -7,17 +7,19 @@ import tempfile
 import weakref
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 import webencodings
 from pathspec import GitIgnoreSpec
+from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
 from lesson_kit.errors import KitError
 from lesson_kit.files import DATA, PathLike
 
 SAMPLE_PROJECT = DATA / "sample_project"
-MOST_MEGABYTES = 50
+MOST_MEGABYTES, MOST_FILES = 50, 100_000
 
 IGNORE_FILES = (".git/info/exclude", ".gitignore", ".ignore")
 LEFT_OUT = re.compile(
@@ -28,8 +30,9 @@ LEFT_OUT = re.compile(
     | \.git-credentials | \.secrets | \.?(credentials|secrets?)\.(json|toml|ya?ml|ini|txt)""",
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
 )
-# A private key can also sit in a file with an innocent name.
+# A key can also sit in a file with an innocent name.
 PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY(?s:.{0,20000}?)(?:-----END|\Z)")
+API_KEY = re.compile(r"sk-ant-[\w-]{8,}")
 KEY_MATERIAL = re.compile(r"[A-Za-z0-9+/=]{16,}")
 
 # For each folder with an ignore file, outermost first: its path with a final slash, and its rules.
@@ -87,7 +90,10 @@ class Project:
             yield File(name, start)
         elif start.is_dir():
             prefix = "" if start == self.root else f"{name}/"
-            yield from self._walk(start, prefix, self._rules_above(start, name))
+            files = self._walk(start, prefix, self._rules_above(start, name))
+            yield from islice(files, MOST_FILES)
+            if next(files, None):
+                raise KitError(f"There are over {MOST_FILES:,} files here; name a smaller folder.")
 
     @staticmethod
     def text(file: Path) -> str | None:
@@ -99,6 +105,7 @@ class Project:
             text = _decode(start + source.read())
         if "\r" in text:
             text = text.replace("\r\n", "\n").replace("\r", "\n")
+        text = API_KEY.sub("[secret]", text)
         return PRIVATE_KEY.sub(lambda key: KEY_MATERIAL.sub("[secret]", key[0]), text)
 
     def _walk(self, folder: Path, prefix: str, rules: Rules) -> Iterator[File]:
@@ -150,7 +157,7 @@ def _exists(path: Path) -> bool:
 
 
 def _with_rules_of(folder: Path, prefix: str, rules: Rules) -> Rules:
-    patterns = []
+    patterns: list[GitIgnoreSpecPattern] = []
     for name in IGNORE_FILES:
         if _exists(folder / name) and (folder / name).is_file():
             for line in _decode((folder / name).read_bytes()).splitlines():

@@ -13,14 +13,11 @@ class Reply(NamedTuple):
     content: list[dict[str, Any]]
     stop_reason: str | None
     usage: Usage
+    calls: list[dict[str, Any]]  # none unless the reply ended by asking for them
 
     @property
     def text(self) -> str:
         return "".join(block["text"] for block in self.content if block["type"] == "text")
-
-    @property
-    def calls(self) -> list[dict[str, Any]]:
-        return [block for block in self.content if block["type"] == "tool_use"]
 
 
 def read_reply(events: Iterable[dict[str, Any]], feed: Feed) -> Reply:
@@ -43,4 +40,6 @@ def read_reply(events: Iterable[dict[str, Any]], feed: Feed) -> Reply:
     message = accumulator.message
     # The API can send an empty text block, but refuses to be sent one.
     content = [block for block in message["content"] if block.get("text", "-").strip()]
-    return Reply(content, message["stop_reason"], read_usage(message["usage"]))
+    return Reply(
+        content, message["stop_reason"], read_usage(message["usage"]), accumulator.tool_calls
+    )

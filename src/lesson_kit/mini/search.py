@@ -13,8 +13,8 @@ from lesson_kit.errors import KitError
 from lesson_kit.mini.project import MOST_MEGABYTES, Project
 from lesson_kit.text import shorten
 
-# All the time that a pattern may spend matching: this much, and a little more for each megabyte.
-PATTERN_SECONDS, SECONDS_PER_MEGABYTE = 2.0, 0.5
+# A pattern earns time with each megabyte that it searches, and can have this much in hand.
+SECONDS_PER_MEGABYTE, SECONDS_IN_HAND = 1.0, 2.0
 MOST_REPEATS = 100_000
 LONGEST_LINE, FILES_NAMED = 200, 3
 
@@ -81,11 +81,12 @@ class Matcher:
             self._pattern = regex.compile(pattern, regex.MULTILINE)
         except regex.error as error:
             raise KitError(f"That is not a regular expression: {error}.") from None
-        self._seconds_left = PATTERN_SECONDS
+        self._seconds_left = SECONDS_IN_HAND
 
     def line_numbers(self, text: str) -> Iterator[int]:
         """Searching the whole text is several times faster than searching each line."""
-        self._seconds_left = PATTERN_SECONDS + len(text) / 1e6 * SECONDS_PER_MEGABYTE
+        earned = len(text) / 1e6 * SECONDS_PER_MEGABYTE
+        self._seconds_left = min(self._seconds_left, SECONDS_IN_HAND) + earned
         position, number = 0, 1
         while position < len(text) and (found := self._find(text, position)) is not None:
             start = text.rfind("\n", 0, found) + 1

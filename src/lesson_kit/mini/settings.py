@@ -14,6 +14,7 @@ MAX_TOKENS = 8_000
 MAX_TURNS = 50
 # Left free in the window for the framing of results and the request for a summary.
 SPARE_TOKENS = 2_000
+LEAST_ROOM = 8_000
 
 
 @dataclass
@@ -47,14 +48,8 @@ class Settings:
         """The tokens that new results can take and still leave the window room for a reply."""
         return self.window - state.size - state.reply_tokens - self.max_tokens - SPARE_TOKENS
 
-    def over_budget(self, state: State) -> bool:
-        """Whether to compact: the last request passed the budget, or nearly filled the window."""
-        if self.budget is None:
+    def must_compact(self, state: State) -> bool:
+        """Whether the last request passed the budget, or nearly filled the window."""
+        if self.budget is None or not state.can_compact:
             return False
-        is_opening = len(state.messages) <= 2
-        if is_opening and state.size > self.budget:
-            raise KitError(
-                f"budget={self.budget:,} is too small: with nothing left to compact, "
-                f"a request is already {state.size:,} tokens."
-            )
-        return not is_opening and (state.size > self.budget or self.room(state) < self.max_tokens)
+        return state.size > self.budget or self.room(state) < LEAST_ROOM

@@ -24,7 +24,7 @@ SECRET_NAME = re.compile("ANTHROPIC|LESSON_KIT|KEY|TOKEN|SECRET|PASSW|CREDENTIAL
 QUIET_SECONDS = 0.1
 
 
-def run_command(command: str, folder: Path, feed: Feed, seconds: float) -> str:
+def run_command(command: str, folder: Path, feed: Feed, seconds: int) -> str:
     deadline, tail = time.monotonic() + seconds, Tail(feed)
     start, end, total = bytearray(), bytearray(), 0
     process = _start(command, folder)
@@ -43,10 +43,12 @@ def run_command(command: str, folder: Path, feed: Feed, seconds: float) -> str:
     finally:
         _kill_with_children(process)
     tail.show()
-    gap = f"\n[... cut here: {total:,} bytes in all ...]\n" if total > 2 * KEPT_BYTES else ""
-    output = (start + gap.encode() + end).decode(errors="replace").replace("\r\n", "\n")
+    if total > 2 * KEPT_BYTES:
+        start[:0] = f"Only the start and end of {total:,} bytes were kept.\n".encode()
+        start += b"\n[...]\n"
+    output = (start + end).decode(errors="replace").replace("\r\n", "\n")
     if exit_code is None:
-        raise KitError(f"The command was stopped after {seconds:g} seconds.\n{output}".rstrip())
+        raise KitError(f"The command was stopped at its limit of {seconds:,} s.\n{output}".rstrip())
     return f"Exit code {exit_code}\n{output}".rstrip()
 
 
@@ -90,26 +92,28 @@ def _start(command: str, folder: Path) -> subprocess.Popen[bytes]:
 def _chunks(process: subprocess.Popen[bytes]) -> Generator[bytes, None, None]:
     """The output as it comes, and nothing for each quiet moment, until the command has exited."""
     # When this queue is full the pipe fills too, and the command waits for us.
-    waiting: queue.Queue[bytes] = queue.Queue(maxsize=16)
+    waiting: queue.Queue[bytes | None] = queue.Queue(maxsize=16)
     abandoned = threading.Event()
 
     def read(pipe: IO[bytes]) -> None:
         with pipe:
             while not abandoned.is_set() and (chunk := pipe.read(65_536)):
                 waiting.put(chunk)
-        with suppress(queue.Full):
-            waiting.put_nowait(b"")
+        if not abandoned.is_set():
+            waiting.put(None)
 
-    reader = threading.Thread(target=read, args=(process.stdout,), daemon=True)
-    reader.start()
+    threading.Thread(target=read, args=(process.stdout,), daemon=True).start()
     try:
-        while reader.is_alive() or not waiting.empty():
+        while True:
             if process.poll() is not None:
                 _kill_with_children(process)  # one left in the background holds the pipe open
             try:
-                yield waiting.get(timeout=QUIET_SECONDS)
+                chunk = waiting.get(timeout=QUIET_SECONDS)
             except queue.Empty:
-                yield b""
+                chunk = b""
+            if chunk is None:
+                break
+            yield chunk
         while process.poll() is None:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(QUIET_SECONDS)

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import msgspec
 
-from lesson_kit.errors import KitError
+from lesson_kit.errors import KitError, whole_number
 from lesson_kit.files import PathLike, not_text, write_whole
 from lesson_kit.mini.feed import Feed
 from lesson_kit.mini.prefix import CHANGING_TOOLS, READING_TOOLS
@@ -31,14 +31,15 @@ class Tools:
         approve: Approve | None = None,
         *,
         feed: Feed | None = None,
-        seconds_per_command: float = COMMAND_SECONDS,
+        seconds_per_command: int = COMMAND_SECONDS,
     ) -> None:
         if approve is not None and not callable(approve):
             raise KitError("approve must be a function of a tool's name and its arguments.")
         self.project = Project(project, may_change=approve is not None)
         self.definitions = copy.deepcopy(READING_TOOLS + (CHANGING_TOOLS if approve else []))
         self.feed = feed or Feed()
-        self._approve, self._seconds = approve, seconds_per_command
+        self._approve = approve
+        self._seconds = whole_number("seconds_per_command", seconds_per_command, most=86_400)
 
     def call(self, name: str, arguments: dict[str, Any]) -> str:
         """The tool's result, which starts with `Error:` if it failed."""

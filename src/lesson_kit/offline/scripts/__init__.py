@@ -5,6 +5,7 @@ from typing import Any
 from lesson_kit.offline.reply import Reply
 from lesson_kit.offline.scripts import count_tests, jobs
 from lesson_kit.offline.scripts.conversation import Conversation, has_minis_tools
+from lesson_kit.offline.scripts.wording import asks_to_count_tests
 
 STAND_IN = "This is a stand-in reply from the simulated API. No model read your request."
 NO_SCRIPT = (
@@ -27,6 +28,6 @@ def respond(request: dict[str, Any]) -> Reply:
         return Reply(STAND_IN)
     if job := jobs.job_for(conversation.task):
         return jobs.work(job, conversation)
-    if count_tests.is_asked(conversation.task):
+    if asks_to_count_tests(conversation.task):
         return count_tests.work(conversation)
     return Reply(NO_SCRIPT)

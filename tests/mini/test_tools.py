@@ -1,0 +1,222 @@
+import time
+
+import psutil
+import pytest
+
+from lesson_kit import mini
+from lesson_kit.mini import project as project_module
+from lesson_kit.mini import search
+
+SECRET = "hunter2"
+
+
+def changing(root, **options):
+    return mini.Tools(root, lambda name, arguments: True, **options)
+
+
+def python(tools, code):
+    (tools.project.root / "script.py").write_text(code, encoding="utf-8")
+    return tools.call("run_command", {"command": "python script.py"})
+
+
+def assert_out_of_reach(root, path):
+    tools = changing(root)
+    for name, arguments in [
+        ("read_file", {}),
+        ("list_files", {}),
+        ("search", {"pattern": "."}),
+        ("edit_file", {"old": SECRET, "new": "changed"}),
+    ]:
+        text, failed = tools.attempt(name, {"path": str(path), **arguments})
+        assert failed
+        assert "outside the project" in text or "ignored or secret" in text
+    assert tools.call("search", {"pattern": SECRET}) == "0 matching lines in 0 files"
+
+
+def test_paths_cannot_leave_the_project(project, tmp_path):
+    outside = tmp_path / "my projéct-next-door" / "notes.txt"
+    outside.parent.mkdir()
+    outside.write_text(SECRET, encoding="utf-8")
+    root = project({"src/a.py": ""})
+    (root / "link.txt").symlink_to(outside)
+    (root / "linked").symlink_to(outside.parent, target_is_directory=True)
+    relative = f"../{outside.parent.name}/notes.txt"
+    for path in [outside, relative, f"src/../{relative}", "link.txt", "linked/notes.txt"]:
+        assert_out_of_reach(root, path)
+    changing(root).call("edit_file", {"path": "linked/new.txt", "old": "", "new": "x"})
+    assert list(outside.parent.iterdir()) == [outside]
+
+
+def test_absolute_paths_and_links_that_stay_inside_can_be_read(project):
+    root = project({"a.txt": "hello"})
+    (root / "b.txt").symlink_to(root / "a.txt")
+    for path in [root / "a.txt", "b.txt", "./a.txt"]:
+        assert mini.Tools(root).call("read_file", {"path": str(path)}).endswith("\nhello")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [".env", ".ENV.local", "a/prod.env", ".git/config", "id_ed25519", "tls/server.pem", ".netrc"],
+)
+def test_secret_files_and_links_to_them_are_left_out(project, name):
+    root = project({name: SECRET, ".gitignore": "!*"})
+    (root / "innocent.txt").symlink_to(root / name)
+    assert_out_of_reach(root, name)
+    assert_out_of_reach(root, "innocent.txt")
+    assert mini.Tools(root).call("list_files", {}) == "1 files\n.gitignore (2 bytes)"
+
+
+def test_keys_in_ordinary_files_are_blanked(project):
+    body = "QUJD" * 16
+    pem = f"-----BEGIN RSA PRIVATE KEY-----\n{body}\n-----END RSA PRIVATE KEY-----"
+    tools = mini.Tools(project({"deploy": f"{pem}\nkey = 'sk-ant-dummy-12345'\nlast"}))
+    text = tools.call("read_file", {"path": "deploy"})
+    assert body not in text and "sk-ant" not in text
+    assert tools.call("search", {"pattern": "last|QUJD"}).endswith("\ndeploy:5: last")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_ignore_files_at_or_below_the_root_count(project, tmp_path, encoding):
+    (tmp_path / ".gitignore").write_text("*", encoding="utf-8")
+    hidden = ["a.log", "build/keep.log", "src/local.py", "src/deep/b.log"]
+    root = project(
+        {
+            ".gitignore": "*.log\r\n!\r\nbuild/\r\n!build/keep.log\r\n".encode(encoding),
+            "src/.gitignore": "/local.py\n!kept.log",
+            "local.py": "",
+            "src/kept.log": "",
+            **dict.fromkeys(hidden, SECRET),
+        }
+    )
+    listing = mini.Tools(root).call("list_files", {}).splitlines()[1:]
+    names = [line.split()[0] for line in listing]
+    assert names == [".gitignore", "local.py", "src/.gitignore", "src/kept.log"]
+    for name in hidden:
+        assert_out_of_reach(root, name)
+
+
+def test_without_approve_nothing_can_change(project):
+    tools = mini.Tools(project())
+    assert [tool["name"] for tool in tools.definitions] == ["list_files", "read_file", "search"]
+    assert "no tool" in tools.call("run_command", {"command": "echo x> made"})
+    assert "no tool" in tools.call("edit_file", {"path": "made", "old": "", "new": "x"})
+    assert list(project().iterdir()) == []
+
+
+def test_approve_is_asked_about_each_change_and_only_true_will_do(project):
+    answers, asked = [True, False, "no", None], []
+
+    def approve(name, arguments):
+        asked.append(arguments["path"])
+        return answers.pop(0)
+
+    tools = mini.Tools(project(), approve)
+    for name in "abcd":
+        tools.call("edit_file", {"path": name, "old": "", "new": "x"})
+        tools.call("read_file", {"path": name})
+    assert asked == list("abcd")
+    assert [file.name for file in project().iterdir()] == ["a"]
+
+
+@pytest.mark.parametrize("folder", [None, mini.SAMPLE_PROJECT])
+def test_the_sample_project_is_changed_only_in_a_scratch_copy(folder):
+    tools = changing(folder)
+    scratch = tools.project.root
+    assert tools.call("edit_file", {"path": "new.py", "old": "", "new": "x"}) == "Created new.py."
+    assert not (mini.SAMPLE_PROJECT / "new.py").exists()
+    del tools
+    assert not scratch.exists()
+
+
+def test_commands_do_not_get_the_key(project, monkeypatch):
+    for name in ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "GITHUB_TOKEN", "A_COPY"):
+        monkeypatch.setenv(name, SECRET)
+    monkeypatch.setenv("HARMLESS", "kept")
+    output = python(changing(project()), "import os; print(*os.environ.values())")
+    assert "kept" in output and SECRET not in output
+
+
+def test_a_command_gives_its_exit_code_and_output_with_plain_line_ends(project):
+    code = r"import sys; sys.stdout.buffer.write(b'caf\xc3\xa9\r\n\xff\r\n'); sys.exit(3)"
+    assert python(changing(project()), code) == "Exit code 3\ncafé\n\ufffd"
+
+
+def test_a_command_is_stopped_at_its_limit_with_its_children(project):
+    tools = changing(project(), seconds_per_command=1)
+    output = python(tools, "import os, time; print(os.getpid()); time.sleep(60)")
+    assert output.startswith("Error: The command was stopped at its limit of 1 s.")
+    pid, deadline = int(output.split()[-1]), time.monotonic() + 5
+    while psutil.pid_exists(pid) and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE:
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def test_a_flood_of_output_keeps_its_two_ends(project):
+    output = python(changing(project()), "print('first'); print('x' * 20_000_000); print('last')")
+    assert len(output) < 201_000
+    assert "20,000,0" in output[:100] and "first" in output[:100] and output.endswith("last")
+
+
+def test_read_file_takes_a_range(project):
+    tools = mini.Tools(project({"a.txt": "one\r\ntwo\x0c\r\nthree\r\n".encode("utf-16")}))
+    text = tools.call("read_file", {"path": "a.txt", "start_line": 2, "end_line": 99})
+    assert text == "a.txt, lines 2 to 3 of 3\ntwo\x0c\nthree"
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "cause"),
+    [
+        ("read_file", {}, "path"),
+        ("read_file", {"path": "a.txt", "colour": 1}, "colour"),
+        ("read_file", {"path": 3}, "path"),
+        ("read_file", {"path": "a.txt", "start_line": 0}, "start_line"),
+        ("read_file", {"path": "a.txt", "start_line": 9}, "has 2 lines"),
+        ("read_file", {"path": "missing"}, "There is no missing"),
+        ("read_file", {"path": "."}, "not a file"),
+        ("read_file", {"path": "a.bin"}, "not a text file"),
+        ("search", {"pattern": "("}, "not a regular expression"),
+        ("search", {"pattern": "((a{999}){999}){999}"}, "repeats too many times"),
+        ("edit_file", {"path": "a.txt", "old": "same", "new": ""}, "2 times"),
+        ("edit_file", {"path": "a.txt", "old": "", "new": ""}, "already exists"),
+        ("edit_file", {"path": "a.bin", "old": "x", "new": ""}, "binary"),
+        ("__init__", {}, "no tool"),
+    ],
+)
+def test_a_bad_call_names_its_cause(project, name, arguments, cause):
+    root = project({"a.txt": "same\nsame\n", "a.bin": b"x\xff\0"})
+    text, failed = changing(root).attempt(name, arguments)
+    assert failed and text.startswith("Error:") and cause in text
+    assert (root / "a.txt").read_bytes() == b"same\nsame\n"
+
+
+def test_an_edit_keeps_the_files_line_ends_and_byte_order_mark(project):
+    root = project({"a.py": "\ufeffone\r\ntwo\r\nthree\r\n"})
+    changing(root).call("edit_file", {"path": "a.py", "old": "one\ntwo", "new": "1\n2"})
+    changing(root).call("edit_file", {"path": "a.py", "old": "three", "new": "3\n4"})
+    assert (root / "a.py").read_bytes().decode() == "\ufeff1\r\n2\r\n3\r\n4\r\n"
+
+
+def test_search_states_its_total_before_anything_is_cut(project):
+    tools = mini.Tools(project({"a.py": "hit hit\n" * 3_000, "b.md": "hit", "c.py": "\n\nhit"}))
+    text = tools.call("search", {"pattern": r"^\s*hit", "globs": ["*.py"], "limit": 2})
+    assert text.splitlines() == [
+        "3,001 matching lines in 2 files; most in a.py (3,000), c.py (1)",
+        "a.py:1: hit hit",
+        "a.py:2: hit hit",
+        "and 2,999 more",
+    ]
+    assert tools.call("search", {"pattern": r"^\s*hit", "path": "c.py"}).endswith("\nc.py:3: hit")
+
+
+def test_a_runaway_pattern_is_stopped(project, monkeypatch):
+    monkeypatch.setattr(search, "SECONDS_IN_HAND", 0.1)
+    tools = mini.Tools(project({"a.txt": "a" * 100 + "!"}))
+    assert "too slow" in tools.call("search", {"pattern": "^(a|aa)+$"})
+
+
+def test_a_large_folder_is_listed_one_level_deep(project, monkeypatch):
+    tools = mini.Tools(project({"README": "hi", **{f"src/{n}.py": "" for n in range(150)}}))
+    assert tools.call("list_files", {}) == "151 files\nREADME (2 bytes)\nsrc/ (150 files)"
+    assert tools.call("list_files", {"path": "src"}).endswith("and 50 more; search finds them")
+    monkeypatch.setattr(project_module, "MOST_FILES", 150)
+    assert "over 150 files" in tools.call("list_files", {})
