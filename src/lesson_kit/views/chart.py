@@ -189,8 +189,17 @@ class Chart(Picture):
         return self.finish(title, source, why)
 
     def finish(self, title: str, source: str, details: str = "") -> "Chart":
-        """Put the finding on top, then where the numbers came from, then the key."""
-        self.title, self.alt = title, f"{title}. {details} ({source})".replace("?.", "?")
+        """Put the finding on top, then the source, then the key. Further lines of `source` go below."""
+        source, *footnotes = source.split("\n")
+        self.title = title
+        self.alt = " ".join([title if title.endswith("?") else f"{title}.", details, f"({source})"])
+        if footnotes:
+            small = "\n".join(textwrap.fill(line, int(self._inches * 17)) for line in footnotes)
+            below = {
+                "xycoords": ("axes fraction", self.ax.xaxis.label),
+                "textcoords": "offset points",
+            }
+            self.ax.annotate(small, (0, 0), (0, -5), va="top", color=FAINT, size=8.5, **below)
         key_points = self._key()
         source_lines = textwrap.wrap(source, max(20, int(self._inches * 14)))
         self.ax.annotate(
@@ -204,7 +213,7 @@ class Chart(Picture):
             size=10.5,
         )
         self.ax.set_title(
-            textwrap.fill(title, max(16, int(self._inches * 9.9))),
+            _balanced(title, max(16, int(self._inches * 10.2))),
             loc="left",
             size=13.5,
             weight="bold",
@@ -220,18 +229,18 @@ class Chart(Picture):
         room = self._inches * 13
         fits = sum(len(name) + 4 for name in names) <= room
         columns = len(names) if fits else max(1, int(room // (max(map(len, names)) + 4)))
-        self.ax.legend(
-            handles,
-            names,
-            loc="lower left",
-            bbox_to_anchor=(0, 1),
-            ncols=columns,
-            frameon=False,
-            fontsize=11,
-            borderpad=0,
-            borderaxespad=0.3,
-            handlelength=1.1,
-            handletextpad=0.4,
-            columnspacing=1.1,
-        )
-        return _LINE_POINTS * -(-len(names) // columns)
+        rows = math.ceil(len(names) / columns)
+        look: dict[str, Any] = {"frameon": False, "fontsize": 11, "handlelength": 1.1}
+        look |= {"borderpad": 0, "borderaxespad": 0.3, "handletextpad": 0.4, "columnspacing": 1.1}
+        if rows > 2:
+            names = [textwrap.fill(name, 24, break_long_words=False) for name in names]
+            self.ax.legend(handles, names, loc=(1.01, 0), reverse=True, **look)
+            return 0
+        self.ax.legend(handles, names, loc=(0, 1.015), ncols=columns, **look)
+        return _LINE_POINTS * rows
+
+
+def _balanced(text: str, most: int) -> str:
+    """Wrapped into lines of about the same length, so that no word is left alone."""
+    lines = len(textwrap.wrap(text, most))
+    return textwrap.fill(text, min(most, len(text) // lines + 10))

@@ -36,12 +36,13 @@ def block(colour: str, width: float) -> Markup:
 
 
 def table(head: Sequence[str], rows: Iterable[Sequence[object]], align: str) -> Markup:
-    """`align` has `<` or `>` for each column."""
+    """`align` has `<` or `>` for each column. Whole numbers get thousands separators."""
     styles = [f"text-align:{'left' if side == '<' else 'right'};{_CELL}" for side in align]
 
     def row(name: str, cells: Sequence[object]) -> Markup:
-        styled = zip(cells, styles, strict=True)
-        return tag("tr", *(tag(name, cell, style=style) for cell, style in styled))
+        texts = (f"{cell:,}" if isinstance(cell, int) else cell for cell in cells)
+        styled = zip(texts, styles, strict=True)
+        return tag("tr", *(tag(name, text, style=style) for text, style in styled))
 
     return tag(
         "table",

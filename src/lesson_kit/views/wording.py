@@ -1,15 +1,14 @@
 """Phrases that tables, charts and reports share."""
 
-from decimal import Decimal
+from collections.abc import Iterable, Mapping, Sequence
 
 from lesson_kit.analysis.composition import Call
-from lesson_kit.analysis.remedies import Remedy
+from lesson_kit.analysis.remedies import ASSUMPTION, Remedy
 from lesson_kit.analysis.what_if import SAME_AGENT
 from lesson_kit.session import Session
 from lesson_kit.text import dollars, printable, shorten
-from lesson_kit.turn import MAIN
-
-AS_IF = "projected, assuming that the agent would act the same"
+from lesson_kit.turn import MAIN, Turn
+from lesson_kit.views.palette import LOOKS
 
 
 def label(text: object, most: int = 48) -> str:
@@ -45,15 +44,19 @@ def totals(session: Session) -> str:
 
 
 def provenance(session: Session) -> str:
-    return AS_IF if SAME_AGENT in session.notes else session.provenance
+    return ASSUMPTION if SAME_AGENT in session.notes else session.provenance
 
 
-def source(session: Session, thread: str | None = None) -> str:
-    """Where a view of one thread got its numbers."""
+def source(session: Session, thread: str | None = None, *, every_thread: bool = False) -> str:
+    """Where a chart got its numbers, and then whom to credit."""
     words = [label(session.name, 90), provenance(session)]
-    if len(session.threads) > 1:
+    if len(session.threads) > 1 and not every_thread:
         words.insert(1, f"thread {label(session.thread(thread)[0].thread, 24)}")
-    return " · ".join(words)
+    return "\n".join([" · ".join(words), *credit_lines([session])])
+
+
+def credit_lines(sessions: Iterable[Session]) -> list[str]:
+    return list(dict.fromkeys(label(one.credit, 200) for one in sessions if one.credit))
 
 
 def change(new: float, old: float) -> str:
@@ -72,15 +75,39 @@ def call_name(call: Call) -> str:
     return f"{label(call.part.label)} (turn {call.turn:,}{where})"
 
 
-def saving(remedy: Remedy, cost: Decimal | None, tokens_sent: int) -> str:
-    """`saves $1.20 (40%)`, against a session of this cost and size."""
+def saving(remedy: Remedy) -> str:
+    """`saves $1.20 (40%)`, or the same in tokens where a price is unknown."""
     if not remedy.fits:
         return "would not fit the window"
-    if remedy.saved is None or cost is None:
-        saved, whole = float(remedy.tokens_saved), float(tokens_sent)
+    if remedy.saved is None or remedy.cost is None:
+        saved, left = float(remedy.tokens_saved), float(remedy.tokens_sent)
         amount, none = f"{abs(remedy.tokens_saved):,} tokens", "saves no tokens"
     else:
-        saved, whole = float(remedy.saved), float(cost)
+        saved, left = float(remedy.saved), float(remedy.cost)
         amount, none = dollars(abs(remedy.saved)), "saves nothing"
     verb = "saves" if saved > 0 else "adds"
-    return f"{verb} {amount} ({percent(abs(saved), whole)})" if saved else none
+    return f"{verb} {amount} ({percent(abs(saved), left + saved)})" if saved else none
+
+
+def growth(turns: Sequence[Turn], budget: int | None = None) -> str:
+    """What happened to the size of one thread's requests."""
+    sizes = [turn.size for turn in turns]
+    peak = max(sizes)
+    if budget and peak > budget:
+        over = next(index for index, size in enumerate(sizes) if size > budget)
+        cut = next(
+            (one.size for one in turns[over + 1 :] if one.restart not in (None, "drop")), None
+        )
+        then = f"requests reached {peak:,}" if cut is None else f"compaction left {cut:,}"
+        return f"Turn {over + 1:,} passed the budget; {then} tokens"
+    if min(sizes) == peak:
+        return f"{'The one' if len(sizes) == 1 else 'Every'} request was {peak:,} tokens"
+    if sizes[-1] < peak:
+        return f"Requests peaked at {peak:,} tokens and ended at {sizes[-1]:,}"
+    return f"Requests grew from {sizes[0]:,} to {peak:,} tokens in {len(sizes):,} turns"
+
+
+def kind_shares(tokens: Mapping[str, float]) -> str:
+    """`prefix 3%, tool results 97%`."""
+    whole = sum(tokens.values())
+    return ", ".join(f"{LOOKS[kind].name} {percent(part, whole)}" for kind, part in tokens.items())

@@ -71,10 +71,9 @@ PUBLISHED = (
     ),
     Published("Claude Opus 4.6", "MRCR v2, Feb 2026", {256: 93.0, 1000: 76.0}),
 )
-_SOURCES = (
-    "published, not measured here · NoLiMa: Modarressi et al., ICML 2025, arXiv:2502.05167 · "
-    "MRCR v2, 8 needles, max effort: Claude Opus 4.6 system card · the two tests do not compare"
-)
+_SOURCES = """published, not measured here; the two tests' scores do not compare
+NoLiMa: Modarressi et al., ICML 2025, arXiv:2502.05167
+MRCR v2, 8 needles, max effort: Claude Opus 4.6 system card, section 2.18"""
 
 
 def quality(ax: Axes | None = None) -> Chart:

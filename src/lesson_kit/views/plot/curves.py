@@ -12,7 +12,7 @@ from lesson_kit.views.arguments import Sessions, amounts, named_sessions, turns_
 from lesson_kit.views.chart import SIZE_UNIT, Chart, End, drawing
 from lesson_kit.views.layers import Series
 from lesson_kit.views.palette import BAD, CURVES, FAINT, REQUEST
-from lesson_kit.views.wording import bill, change, count, provenance, source, totals
+from lesson_kit.views.wording import bill, change, count, credit_lines, provenance, source, totals
 
 
 def compare(*sessions: Sessions, ax: Axes | None = None) -> Chart:
@@ -23,12 +23,10 @@ def compare(*sessions: Sessions, ax: Axes | None = None) -> Chart:
         chart.by_turn(max(map(len, curves)), SIZE_UNIT, 1.05 * max(map(max, curves)))
         ends = []
         for index, ((name, session), curve) in enumerate(zip(named, curves, strict=True)):
-            # Caching leaves the sizes nearly as they were, so dashes let both curves show.
-            hides = any(_close(curve, earlier) for earlier in curves[:index])
-            dashes = (
-                {"linestyle": (index, (2, 2)), "marker": "", "gapcolor": "white"} if hides else {}
-            )
-            chart.line(curve, CURVES[index], **dashes)
+            # Caching leaves the sizes as they were, so a curve that a later one hides is broad.
+            hidden = any(_close(curve, later) for later in curves[index + 1 :])
+            broad = {"linewidth": 9, "alpha": 0.35} if hidden else {}
+            chart.line(curve, CURVES[index], marker="", **broad)
             text = f"{name}\n{session.tokens_sent:,} tokens, {bill(session)}"
             ends.append(End(curve[-1], text, CURVES[index], len(curve)))
         chart.label_ends(ends)
@@ -61,7 +59,7 @@ def _sources(named: Sequence[tuple[str, Session]]) -> str:
     words = [f"{', '.join(of)}: {how}" if len(names) > 1 else how for how, of in names.items()]
     if any(len(session.threads) > 1 for _, session in named):
         words.append("totals include subagents, curves do not")
-    return " · ".join(words)
+    return "\n".join([" · ".join(words), *credit_lines(session for _, session in named)])
 
 
 def total(session: Session, ax: Axes | None = None, *, thread: str | None = None) -> Chart:

@@ -16,16 +16,27 @@ def biggest_jump(turns: Sequence[Turn]) -> tuple[int, str] | None:
     if not steps or max(steps) <= 0 or (len(steps) > 1 and max(steps) < 1.5 * median(steps)):
         return None
     number = steps.index(max(steps)) + 2
-    part = turns[number - 1].largest_part
+    turn = turns[number - 1]
+    part, results = turn.largest_part, [one for one in turn.added if one.kind == "tool_result"]
     if part is None or part.kind == "unexplained":
         return number, f"+{max(steps):,} tokens"
+    if part in results and part.tokens < 0.9 * (together := sum(one.tokens for one in results)):
+        return (
+            number,
+            f"{label(part.label, 32)} and {len(results) - 1:,} more: +{together:,} tokens",
+        )
     return number, f"{label(part.label, 40)}: +{part.tokens:,} tokens"
 
 
-def mark_events(chart: Chart, turns: Sequence[Turn], heights: Sequence[float]) -> str:
-    """Point out the biggest jump and mark the restarts. Returns the same in words."""
+def mark_events(
+    chart: Chart,
+    turns: Sequence[Turn],
+    heights: Sequence[float],
+    jump: tuple[int, str] | None = None,
+) -> str:
+    """Point out `jump`, by default the biggest, and mark the restarts. Returns the same in words."""
     words = []
-    if jump := biggest_jump(turns):
+    if jump := jump or biggest_jump(turns):
         number, cause = jump
         chart.point_out(number, heights[number - 1], cause)
         words.append(f"The biggest jump is at turn {number:,}, {cause}.")

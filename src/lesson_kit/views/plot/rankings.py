@@ -1,12 +1,14 @@
 """Charts of level bars, one for each call, remedy, session or limit."""
 
 from collections.abc import Sequence
+from decimal import Decimal
 
 from matplotlib.axes import Axes
 
 from lesson_kit import models
 from lesson_kit.analysis.composition import ranked_calls, tokens_sent_by_kind
-from lesson_kit.analysis.remedies import ranked_remedies
+from lesson_kit.analysis.remedies import ASSUMPTION, ranked_remedies
+from lesson_kit.analysis.what_if import with_gaps_filled
 from lesson_kit.errors import KitError, whole_number
 from lesson_kit.session import Session
 from lesson_kit.text import dollars
@@ -15,7 +17,16 @@ from lesson_kit.views.arguments import Sessions, named_sessions, turns_to_show
 from lesson_kit.views.chart import Chart, drawing
 from lesson_kit.views.layers import Series
 from lesson_kit.views.palette import BAD, FAINT, GOOD, LOOKS, PALE, REQUEST, TOOL_SHADES
-from lesson_kit.views.wording import AS_IF, call_name, count, label, percent, saving, source
+from lesson_kit.views.wording import (
+    call_name,
+    count,
+    credit_lines,
+    kind_shares,
+    label,
+    percent,
+    saving,
+    source,
+)
 
 _NARROWEST_LABELLED = 7
 _ON_DARK = ("model", "user")
@@ -38,7 +49,7 @@ def calls(session: Session, ax: Axes | None = None, *, most: int = 5) -> Chart:
     """The dearest tool results: their tokens on arrival, and over the rest of the session."""
     turns_to_show(session)
     top = ranked_calls(session)[: whole_number("most", most, most=30)]
-    origin = f"{label(session.name, 90)} · {session.provenance}"
+    origin = source(session, every_thread=True)
     with drawing(ax, height=_height(len(top))) as chart:
         if not top:
             return chart.nothing("No tool results", origin, "The source records no tool result.")
@@ -62,20 +73,23 @@ def calls(session: Session, ax: Axes | None = None, *, most: int = 5) -> Chart:
 def remedies(session: Session, ax: Axes | None = None) -> Chart:
     """The session under each change: its dollars, or its tokens where a price is unknown."""
     turns_to_show(session)
-    ranked, before = ranked_remedies(session), session.cost
-    priced = before is not None and all(remedy.cost is not None for remedy in ranked)
-    as_it_ran = float(before or 0) if priced else session.tokens_sent
+    ranked = ranked_remedies(session)
+    priced = [remedy for remedy in ranked if remedy.saved is not None]
+    ranked = priced or ranked
+    before = (ranked[0].cost or 0) + (ranked[0].saved or Decimal(0))
+    as_it_ran = float(before) if priced else session.tokens_sent
     after = [float(one.cost or 0) if priced else one.tokens_sent for one in ranked]
     helps = [one.fits and amount < as_it_ran for one, amount in zip(ranked, after, strict=True)]
     colours = [REQUEST, *(GOOD if helpful else BAD for helpful in helps)]
     names = ["as it ran", *(label(remedy.name, 80) for remedy in ranked)]
-    notes = [session.cost_text if priced else f"{session.tokens_sent:,} tokens"]
-    notes += [saving(remedy, before, session.tokens_sent) for remedy in ranked]
-    title = f"“{names[1]}” {notes[1]}" if any(helps[:1]) else "None of these changes would help"
+    notes = [dollars(before) if priced else f"{session.tokens_sent:,} tokens"]
+    notes += [f"{dollars(one.cost)}: {saving(one)}" if priced else saving(one) for one in ranked]
+    title = f"“{names[1]}” {saving(ranked[0])}" if helps[0] else "None of these would help"
+    origin = " · ".join([label(session.name), ASSUMPTION, *with_gaps_filled(session)[1]])
     with drawing(ax, height=_height(len(names)) - 0.3) as chart:
         unit = "dollars for the session" if priced else "tokens sent"
         chart.rows(names, _one_each([as_it_ran, *after], colours), unit, notes)
-        return chart.finish(title, f"{label(session.name)} · {AS_IF}", _listed(names, notes))
+        return chart.finish(title, origin, _listed(names, notes))
 
 
 def shares(*sessions: Sessions, ax: Axes | None = None) -> Chart:
@@ -101,11 +115,9 @@ def shares(*sessions: Sessions, ax: Axes | None = None) -> Chart:
         results = [row.get("tool_result", 0) for row in parts]
         low, high = percent(min(results), 100), percent(max(results), 100)
         title = f"Tool results were {low if low == high else f'from {low} to {high}'} of all tokens"
-        notes = [
-            ", ".join(f"{LOOKS[kind].name} {percent(share, 100)}" for kind, share in row.items())
-            for row in parts
-        ]
-        return chart.finish(f"{title} sent", "summed over every request", _listed(names, notes))
+        notes = [kind_shares(kinds) for kinds in sent]
+        origin = "\n".join(["summed over every request", *credit_lines(one for _, one in named)])
+        return chart.finish(f"{title} sent", origin, _listed(names, notes))
 
 
 def window(

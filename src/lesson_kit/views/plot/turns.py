@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 
 from matplotlib.axes import Axes
+from msgspec.structs import replace
 
 from lesson_kit.analysis.composition import Grouping, unbroken_runs
+from lesson_kit.analysis.misses import find_misses
 from lesson_kit.errors import KitError, whole_number
 from lesson_kit.prices import Cost
 from lesson_kit.session import Session
@@ -15,7 +17,7 @@ from lesson_kit.views.chart import MOST_SEPARATE_BARS, SIZE_UNIT, Chart, drawing
 from lesson_kit.views.layers import COMPONENTS, Series, holdings, spending
 from lesson_kit.views.palette import BAD, FAINT, LOOKS, REQUEST, TOOL_SHADES
 from lesson_kit.views.plot.events import mark_events
-from lesson_kit.views.wording import count, percent, source
+from lesson_kit.views.wording import count, growth, percent, source
 
 
 def sizes(
@@ -45,25 +47,13 @@ def sizes(
             shown = ", ".join(f"{size:,}" for size in heights[:MOST_SEPARATE_BARS])
             details = f"The first bars, in order: {shown}."
         else:
-            title, details = _growth(heights, budget), mark_events(chart, turns, heights)
+            title, details = growth(turns, budget), mark_events(chart, turns, heights)
         return chart.finish(title, source(session, thread), details)
 
 
 def _new_results(turn: Turn) -> int:
     tokens = sum(part.tokens for part in turn.added if part.kind == "tool_result")
     return max(0, min(tokens, turn.size))
-
-
-def _growth(heights: Sequence[int], budget: int | None) -> str:
-    first, last, peak = heights[0], heights[-1], max(heights)
-    if budget and peak > budget:
-        number = next(number for number, size in enumerate(heights, 1) if size > budget)
-        return f"Turn {number:,} passed the budget; the last request was {last:,} tokens"
-    if min(heights) == peak:
-        return f"{'The one' if len(heights) == 1 else 'Every'} request was {peak:,} tokens"
-    if last < peak:
-        return f"Requests peaked at {peak:,} tokens and ended at {last:,}"
-    return f"Requests grew from {first:,} to {last:,} tokens in {len(heights):,} turns"
 
 
 def input_parts(session: Session, ax: Axes | None = None, *, thread: str | None = None) -> Chart:
@@ -108,10 +98,10 @@ def breakdown(
     singled_out = [layer.name for layer in layers if layer.colour in TOOL_SHADES[:-1]]
     most = max(singled_out if by != "kind" and singled_out else sent, key=sent.__getitem__)
     title = f"{percent(sent[most], sum(heights))} of all tokens sent: {most}"
-    with drawing(ax, height=4.5 if by == "kind" else 5) as chart:
+    with drawing(ax) as chart:
         chart.stack(layers, SIZE_UNIT)
         if any(min(layer.values) < 0 for layer in layers):
-            name = "size, less what hangs below"
+            name = "request size"
             numbers = range(1, len(turns) + 1)
             chart.ax.step(numbers, heights, where="mid", color=FAINT, linewidth=1.2, label=name)
         shares = ", ".join(f"{name} {percent(part, sum(heights))}" for name, part in sent.items())
@@ -141,7 +131,14 @@ def cost(session: Session, ax: Axes | None = None, *, thread: str | None = None)
             f"{count(len(turns), 'request')} cost {bound}{dollars(paid.total)}, "
             f"{percent(float(spent[most]), float(paid.total))} of it for {most}"
         )
-        events = mark_events(chart, turns, [float(one.total) if one else 0 for one in costs])
+        heights = [float(one.total) if one else 0 for one in costs]
+        dearest = heights.index(max(heights)) + 1
+        # With caching on, the tallest bar is more often a miss than a big read.
+        missed = {
+            miss.turn: (miss.turn, f"cache miss: {miss.tokens:,} tokens paid for again")
+            for miss in find_misses(replace(session, turns=turns))
+        }
+        events = mark_events(chart, turns, heights, missed.get(dearest))
         split = ", ".join(f"{name} {dollars(amount)}" for name, amount in spent.items() if amount)
         return chart.finish(title, source(session, thread), f"In all: {split}. {events}")
 
@@ -170,11 +167,12 @@ def guess(session: Session, guesses: Sequence[float], ax: Axes | None = None) ->
 def task_share(session: Session, ax: Axes | None = None) -> Chart:
     """The user's first message, as a share of each request."""
     turns = turns_to_show(session)
-    shares = []
+    shares, first = [], 0
     for _, run in unbroken_runs(turns):
         said = [part for part in run[0].added if part.kind == "user" and part.target != "summary"]
         task = sum(part.tokens for part in said)
-        shares += [100 * task / max(1, turn.size) for turn in run]
+        first = first or task  # a restart may wrap the task in other words
+        shares += [100 * min(task, first) / max(1, turn.size) for turn in run]
     with drawing(ax) as chart:
         if not shares[0]:
             why = "The source does not say which part of the first request was the task."

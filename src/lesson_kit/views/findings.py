@@ -1,0 +1,140 @@
+"""What a report has to say about a session, in words."""
+
+from collections import Counter
+from collections.abc import Iterator
+from decimal import Decimal
+from functools import cached_property
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from lesson_kit.analysis.composition import ranked_calls, tokens_sent_by_kind
+from lesson_kit.analysis.misses import Miss, find_misses
+from lesson_kit.analysis.remedies import ranked_remedies
+from lesson_kit.analysis.what_if import with_gaps_filled
+from lesson_kit.session import Session
+from lesson_kit.text import dollars
+from lesson_kit.turn import Gap, Turn
+from lesson_kit.views.arguments import turns_to_show
+from lesson_kit.views.palette import RESTARTS
+from lesson_kit.views.wording import call_name, count, growth, kind_shares, label, saving
+
+_GAPS: dict[Gap, str] = {
+    "output": "output is a lower bound",
+    "size": "size is an upper bound",
+    "cache_split": "the cache split is unknown",
+}
+
+
+class Change(NamedTuple):
+    advice: str
+    dollars: Decimal | None
+    tokens: int
+
+
+class Restarted(NamedTuple):
+    turn: int
+    before: Turn
+    after: Turn
+
+
+class Findings:
+    def __init__(self, session: Session) -> None:
+        self.main = turns_to_show(session)
+        self.session = session
+        self.calls = ranked_calls(session)
+        self.misses = find_misses(session)
+        self.remedies = ranked_remedies(session)
+        self.sent = tokens_sent_by_kind(session)
+
+    @cached_property
+    def threads(self) -> dict[str, Session]:
+        """Each thread as a session of its own."""
+        return {
+            name: replace(self.session, turns=turns, unattributed=())
+            for name, turns in self.session.threads.items()
+        }
+
+    @cached_property
+    def restarts(self) -> list[Restarted]:
+        return [
+            Restarted(index + 1, turns[index - 1], turn)
+            for turns in self.session.threads.values()
+            for index, turn in enumerate(turns)
+            if index and turn.restart
+        ]
+
+    def facts(self) -> Iterator[tuple[str, str]]:
+        """A few lines, each with a word that says what it is about."""
+        named = Counter(label(turn.model or "not named") for turn in self.session.turns)
+        yield "Model", ", ".join(name for name, _ in named.most_common(4)) + "…" * (len(named) > 4)
+        yield "Size", growth(self.main)
+        yield "Made of", kind_shares({**self.sent, "unexplained": self.sent.get("unexplained", 0)})
+        if self.calls:
+            call = self.calls[0]
+            sent = f"{call.part.tokens:,} tokens sent {count(call.times_sent, 'time')}"
+            yield "Dearest result", f"{call_name(call)}: {sent}, cost {dollars(call.cost)}"
+        if len(self.threads) > 1:
+            others = [turn for turn in self.session.turns if turn.thread != self.main[0].thread]
+            cost = replace(self.session, turns=others, unattributed=()).cost_text
+            requests = count(len(others), "request")
+            yield "Subagents", f"{len(self.threads) - 1:,}, making {requests}, cost {cost}"
+        if self.restarts:
+            causes = Counter(RESTARTS[one.after.restart or "drop"] for one in self.restarts)
+            yield "Restarts", ", ".join(f"{number:,} ({why})" for why, number in causes.items())
+        if self.misses:
+            tokens = sum(miss.tokens for miss in self.misses)
+            extra = f"extra cost {dollars(_price(self.misses))}"
+            yield "Cache misses", f"{len(self.misses):,}, of {tokens:,} tokens in all, {extra}"
+        if gaps := Counter(gap for turn in self.session.turns for gap in turn.gaps):
+            yield (
+                "Bounds",
+                "; ".join(f"{_GAPS[gap]} on {count(n, 'request')}" for gap, n in gaps.items()),
+            )
+
+    def changes(self) -> list[Change]:
+        """The three that would save the most: in dollars, or in tokens if those are unknown."""
+        found = list(self._changes())
+        priced = all(change.dollars is not None for change in found)
+        return sorted(found, key=lambda one: -((one.dollars or 0) if priced else one.tokens))[:3]
+
+    def _changes(self) -> Iterator[Change]:
+        # A combination is not one thing to change, and one cache lifetime is advice enough.
+        verbs = set()
+        for remedy in self.remedies:
+            verb = remedy.name.split()[0]
+            helps = (remedy.tokens_saved if remedy.saved is None else remedy.saved) > 0
+            if helps and remedy.fits and " + " not in remedy.name and verb not in verbs:
+                verbs.add(verb)
+                advice = ", ".join(filter(None, [saving(remedy), remedy.note]))
+                yield Change(
+                    f"{remedy.name.capitalize()}: {advice}", remedy.saved, remedy.tokens_saved
+                )
+        if self.calls:
+            call = self.calls[0]
+            most = f"{call.tokens_sent:,} tokens" if call.cost is None else dollars(call.cost)
+            advice = f"Shorten the result of {call_name(call)}: saves up to {most}"
+            yield Change(advice, call.cost, call.tokens_sent)
+        if price := _price(self.misses):
+            cause = Counter(miss.cause for miss in self.misses).most_common(1)[0][0]
+            advice = f"Avoid cache misses (usual cause: {cause}): saves up to {dollars(price)}"
+            yield Change(advice, price, 0)
+
+    def caveats(self) -> Iterator[str]:
+        """What the source left out, what was assumed, and whom to credit."""
+        session = self.session
+        if session.unattributed:
+            extra = session.unattributed_cost()
+            yield (
+                f"The total includes {dollars(extra and extra.total)} that the log states "
+                "for the session but for no one request."
+            )
+        if unexplained := self.sent.get("unexplained"):
+            what = "entered" if unexplained > 0 else "left"
+            yield f"The unexplained share is, on balance, what {what} the context with no record."
+        yield from filter(None, [*session.notes, *with_gaps_filled(session)[1], session.credit])
+
+
+def _price(misses: list[Miss]) -> Decimal | None:
+    known = [miss.cost for miss in misses if miss.cost is not None]
+    return sum(known, Decimal(0)) if len(known) == len(misses) else None
