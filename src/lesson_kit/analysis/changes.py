@@ -1,7 +1,7 @@
 """The settings that a replay can change, read from the ways people spell them."""
 
 from enum import Enum
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from lesson_kit import prices
 from lesson_kit.cache import Lifetime
@@ -41,11 +41,15 @@ class Changes(NamedTuple):
     model: str | None = None
     summary: int | None = None
 
+    def settings(self) -> dict[str, Any]:
+        """Those of the cap, cache and budget that change."""
+        named = zip(("cap", "cache", "budget"), self, strict=False)
+        return {name: value for name, value in named if value is not UNCHANGED}
+
     def __str__(self) -> str:
         words = [
             f"no {name}" if value is None else f"{name} {value:{'' if name == 'cache' else ','}}"
-            for name, value in zip(("cap", "cache", "budget"), self, strict=False)
-            if value is not UNCHANGED
+            for name, value in self.settings().items()
         ]
         if self.summary:
             words.append(f"summary {self.summary:,}")

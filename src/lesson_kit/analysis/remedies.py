@@ -9,10 +9,12 @@ from lesson_kit.analysis.changes import Changes, priced_model
 from lesson_kit.analysis.replay import replay
 from lesson_kit.analysis.replay_cache import recorded_lifetime
 from lesson_kit.analysis.replay_history import History, characters_of
-from lesson_kit.analysis.what_if import NO_RESULTS, check_session, tool_results, with_gaps_filled
+from lesson_kit.analysis.what_if import check_session, tool_results, with_gaps_filled
 from lesson_kit.analysis.window import overflow
+from lesson_kit.cache import Lifetime
 from lesson_kit.errors import KitError
 from lesson_kit.session import Session
+from lesson_kit.terminal import progress_bar
 from lesson_kit.text import printable
 
 if TYPE_CHECKING:
@@ -27,7 +29,12 @@ COMPARED_MODELS = (
     "claude-haiku-4-5",
 )
 ASSUMPTION = "projected, if the agent acts the same"
-_CACHE_NAMES = {"5m": "cache for 5 minutes", "1h": "cache for 1 hour", None: "no cache"}
+SLOW_TURNS = 30_000
+_CACHE_NAMES: dict[Lifetime | None, str] = {
+    "5m": "cache for 5 minutes",
+    "1h": "cache for 1 hour",
+    None: "no cache",
+}
 
 
 class Remedy(NamedTuple):
@@ -48,49 +55,64 @@ class _Trials:
         self.session = with_gaps_filled(session)[0]
         self._sent, self._cost = self.session.tokens_sent, self.session.cost
         self._too_long = overflow(self.session)
+        self.helpful: list[tuple[Decimal, Changes]] = []
 
     def of(self, name: str, changes: Changes, note: str = "") -> Remedy:
         changed = replay(self.session, changes)
         sent, cost, too_long = changed.tokens_sent, changed.cost, overflow(changed)
         saved = None if cost is None or self._cost is None else self._cost - cost
+        if saved and saved > 0:
+            self.helpful.append((saved, changes))
         if too_long:
             note = too_long.label
         elif saved is not None and saved < 0:
-            note = "costs more than it saves"
+            note = (
+                "the cache pays for itself" if changes.cache is None else "costs more than it saves"
+            )
         return Remedy(name, sent, cost, self._sent - sent, saved, not too_long, note)
 
     def idle(self, name: str, note: str) -> Remedy:
         """A change that has nothing to work on."""
         saved = None if self._cost is None else Decimal(0)
+        note = self._too_long.label if self._too_long else note
         return Remedy(name, self._sent, self._cost, 0, saved, not self._too_long, note)
 
 
 def ranked_remedies(session: Session) -> list[Remedy]:
     """The usual remedies by dollars saved. Those that would not fit the window come last."""
-    trials = _Trials(session)
-    cap, cap_changes = _cap(trials)
-    caches = {changes: trials.of(name, changes) for name, changes in _other_caches(trials.session)}
-    budget, budget_changes = _budget(trials)
-    tried = [cap, *caches.values(), budget]
+    return sorted(_with_progress(session, _usual_remedies(_Trials(session)), 6), key=_rank)
 
-    # Savings overlap, so those that help are replayed together instead of being added up.
-    best_cache = min(caches, key=lambda changes: _rank(caches[changes]))
-    helpful = {
-        setting: getattr(changes, setting)
-        for setting, remedy, changes in (
-            ("cap", cap, cap_changes),
-            ("cache", caches[best_cache], best_cache),
-            ("budget", budget, budget_changes),
-        )
-        if (remedy.saved or 0) > 0
+
+def _usual_remedies(trials: _Trials) -> Iterator[Remedy]:
+    recorded = recorded_lifetime(trials.session.thread())
+    yield _cap(trials)
+    for lifetime, name in _CACHE_NAMES.items():
+        if lifetime != recorded:
+            yield trials.of(name, Changes(cache=lifetime))
+    yield _budget(trials)
+
+    # Savings overlap, so the best of each kind are replayed together instead of being added up.
+    best = {
+        setting: value
+        for _, changes in sorted(trials.helpful, key=lambda pair: pair[0])
+        for setting, value in changes.settings().items()
     }
-    if len(helpful) > 1:
-        together = Changes(**helpful)
-        tried.append(trials.of(" + ".join(helpful), together, str(together)))
+    if len(best) > 1:
+        together = Changes(**best)
+        yield trials.of(" + ".join(together.settings()), together, str(together))
     if any(turn.model != CHEAPER_MODEL for turn in trials.session.turns):
         cheaper = Changes(model=CHEAPER_MODEL)
-        tried.append(trials.of(f"switch to {CHEAPER_MODEL}", cheaper, "if it does the job as well"))
-    return sorted(tried, key=_rank)
+        yield trials.of(f"switch to {CHEAPER_MODEL}", cheaper, "if it does the job as well")
+
+
+def _with_progress(session: Session, rows: Iterable[Remedy], total: int) -> Iterator[Remedy]:
+    if len(session.turns) < SLOW_TURNS:
+        yield from rows
+        return
+    with progress_bar("Replaying", total) as advance:
+        for row in rows:
+            advance(1)
+            yield row
 
 
 def _rank(remedy: Remedy) -> tuple[bool, bool, Decimal, int]:
@@ -102,34 +124,28 @@ def _rank(remedy: Remedy) -> tuple[bool, bool, Decimal, int]:
     )
 
 
-def _cap(trials: _Trials) -> tuple[Remedy, Changes]:
-    name, changes = f"cap results at {models.OUTPUT_CAP:,} characters", Changes(models.OUTPUT_CAP)
+def _cap(trials: _Trials) -> Remedy:
+    name = f"cap results at {models.OUTPUT_CAP:,} characters"
     results = tool_results(trials.session)
     if not results:
-        return trials.idle(name, NO_RESULTS)._replace(cost=None, saved=None), changes
+        return trials.idle(name, "the source names no tool results")._replace(cost=None, saved=None)
     if max(map(characters_of, results)) <= models.OUTPUT_CAP:
-        return trials.idle(name, "no result is that long"), changes
-    return trials.of(name, changes), changes
+        return trials.idle(name, "no result is longer")
+    return trials.of(name, Changes(cap=models.OUTPUT_CAP))
 
 
-def _other_caches(session: Session) -> Iterator[tuple[str, Changes]]:
-    recorded = recorded_lifetime(session.thread())
-    for lifetime in ("5m", "1h", None):
-        if lifetime != recorded:
-            yield _CACHE_NAMES[lifetime], Changes(cache=lifetime)
-
-
-def _budget(trials: _Trials) -> tuple[Remedy, Changes]:
+def _budget(trials: _Trials) -> Remedy:
     """mini's budget, or one halfway up the session's growth if that is lower."""
-    floor = History(trials.session.thread(), Changes()).smallest_budget
-    peak = max(trials.session.sizes)
+    turns = trials.session.thread()
+    floor = History(turns, Changes()).smallest_budget
+    # The last request is followed by none, so its size sets off no compaction.
+    peak = max((turn.size for turn in turns[:-1]), default=0)
     halfway = round((floor + peak) // 2, -3)
     budget = min(halfway, models.CONTEXT_BUDGET) if floor < models.CONTEXT_BUDGET else halfway
     if not floor <= budget < peak:
-        return trials.idle("compact", "too little history to summarise"), Changes()
-    changes = Changes(budget=budget)
+        return trials.idle("compact", "too little history to summarise")
     name = f"compact above {budget:,} tokens"
-    return trials.of(name, changes, "if nothing has to be read again"), changes
+    return trials.of(name, Changes(budget=budget), "if nothing has to be read again")
 
 
 def ranked_models(session: Session, models: Iterable[str] = COMPARED_MODELS) -> list[Remedy]:
@@ -140,8 +156,11 @@ def ranked_models(session: Session, models: Iterable[str] = COMPARED_MODELS) -> 
     if not names:
         raise KitError("models is empty; name at least one model to compare.")
     trials = _Trials(session)
-    tried = [trials.of(printable(name), Changes(model=name)) for name in names]
-    tried = [row._replace(note="") if row.fits else row for row in tried]
+    rows = (trials.of(printable(name), Changes(model=name)) for name in names)
+    tried = [
+        row._replace(note="") if row.fits else row
+        for row in _with_progress(session, rows, len(names))
+    ]
     return sorted(tried, key=lambda row: (not row.fits, row.cost is None, row.cost or 0))
 
 

@@ -17,7 +17,7 @@ from lesson_kit.usage import Usage
 def replay(session: Session, changes: Changes) -> Session:
     """The session as `changes` would have made it, with each change carried through."""
     uses_cache = recorded_lifetime(session.turns) is not None
-    threads = {}
+    threads: dict[str, Iterator[list[Turn]]] = {}
     for name, turns in session.threads.items():
         history = History(turns, changes)
         if not threads:

@@ -4,7 +4,7 @@ A recording that used the cache keeps its own hits and misses, moved to fit the 
 The cache's rules decide only what the recording cannot show.
 """
 
-from bisect import bisect_left
+from bisect import bisect_right
 from collections.abc import Callable, Iterable
 from functools import cache
 
@@ -74,7 +74,7 @@ class Places:
         old, new = self._recorded, self._replayed
         if place >= old[-1]:
             return new[-1] + place - old[-1]
-        at = bisect_left(old, place, 1)
+        at = bisect_right(old, place)
         return new[at] - (old[at] - place) * (new[at] - new[at - 1]) // (old[at] - old[at - 1])
 
 
@@ -103,7 +103,8 @@ class ThreadCache:
         self._number += 1
         if last is None or request.restart or turn.restart:
             self._start_again(request, is_first=last is None)
-        self.places.end_at(turn.size, request.size)
+        if self._recorded or turn.usage.passes:
+            self.places.end_at(turn.usage.size, request.size)
 
         if self._lifetime is None:
             return Usage(request.size)

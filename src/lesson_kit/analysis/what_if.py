@@ -24,7 +24,7 @@ from lesson_kit.turn import Part
 SAME_AGENT = "This assumes that the agent would act the same: the same calls, in the same order."
 NO_RESULTS = "The source does not say which tokens were tool results, so a cap cannot be judged."
 NO_MODEL = f"The source names no model, so {models.MODEL} is assumed."
-NO_SPLIT = "The source gives no cache figures, so it is taken to have run without a cache."
+NO_SPLIT = "The source has no cache figures, so no cache is assumed."
 
 
 def what_if(
@@ -42,15 +42,10 @@ def what_if(
     """
     changes = read_changes(cap, cache, budget, model, summary)
     check_session(session)
-    if changes == Changes():
-        name = f"{session.name}, {changes}"
-        return replace(replay(session, changes), name=name, notes=(SAME_AGENT, *session.notes))
-
-    known, assumed = with_gaps_filled(session, changes.model)
+    known, assumed = (
+        with_gaps_filled(session, changes.model) if changes != Changes() else (session, [])
+    )
     replayed = replay(known, changes)
-    # A projection's other notes, and the warning in its name, are about its own figures.
-    projected = session.source == "projected"
-    inherited = [note for note in session.notes if not projected or note in (NO_MODEL, NO_SPLIT)]
     name = f"{session.name.partition(' (over the window')[0]}, {changes}"
     if _was_cut_shorter(session, changes):
         name += " (at least: its results were already cut)"
@@ -61,7 +56,7 @@ def what_if(
         *_cache_notes(session, changes),
         *_budget_notes(known, replayed, changes),
         *_model_notes(session, changes),
-        *inherited,
+        *(note for note in session.notes if note in (NO_MODEL, NO_SPLIT)),
     )
     return flagged(replace(replayed, name=name, notes=notes), overflow(replayed))
 
@@ -104,11 +99,13 @@ def tool_results(session: Session) -> list[Part]:
 
 
 def _was_cut_shorter(session: Session, changes: Changes) -> bool:
-    """Whether the longest result ends on a round number that the new cap would let it pass."""
+    """Whether the longest result stops at a round number that the new cap would let it pass."""
     if changes.cap is UNCHANGED:
         return False
     longest = max((part.characters or 0 for part in tool_results(session)), default=0)
-    return longest > 0 and longest % 500 == 0 and (changes.cap is None or changes.cap > longest)
+    old_cap = round(longest, -3)
+    was_cut = 0 < longest <= old_cap < longest + 10
+    return was_cut and (changes.cap is None or changes.cap > old_cap)
 
 
 def _cap_notes(session: Session, changes: Changes) -> Iterator[str]:

@@ -42,11 +42,11 @@ def known_window(model: str | None) -> int | None:
 def overflow(session: Session) -> Overflow | None:
     """The first request that is over its model's window, where that window is known."""
     windows = {model: known_window(model) for model in {turn.model for turn in session.turns}}
-    for thread, turns in session.threads.items():
-        for number, turn in enumerate(turns, 1):
-            window = windows[turn.model]
-            if window and turn.size > window and "size" not in turn.gaps:
-                return Overflow(thread, number, turn.size, window, turn.model or "")
+    for index, turn in enumerate(session.turns):
+        window = windows[turn.model]
+        if window and turn.usage.size > window and "size" not in turn.gaps:
+            number = 1 + sum(earlier.thread == turn.thread for earlier in session.turns[:index])
+            return Overflow(turn.thread, number, turn.size, window, turn.model or "")
     return None
 
 

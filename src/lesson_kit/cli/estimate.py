@@ -11,21 +11,16 @@ from lesson_kit.errors import KitError
 app = typer.Typer()
 
 
-_GROUPED = re.compile(r"\d{1,3}([,_]\d{3})+")
+_WHOLE = re.compile(r"-?(\d{1,15}|\d{1,3}([,_]\d{3}){1,4})")
+_THOUSANDS = re.compile(r"\d{1,9}(\.\d{1,3})?k")
 
 
 def _number(text: str) -> Any:
-    """`150000`, `150,000` or `150k` as a number. Anything else is left for the kit to judge."""
-    digits = text.strip().lower()
-    factor = 1000 if digits.endswith("k") else 1
-    digits = digits.removesuffix("k")
-    try:
-        value = round(
-            float(digits.replace(",", "") if _GROUPED.fullmatch(digits) else digits) * factor, 6
-        )
-    except ValueError:
-        return text
-    return int(value) if value.is_integer() else value
+    """`150000`, `150,000` or `1.5k` as a number. Anything else is left for the kit to judge."""
+    typed = text.strip().lower()
+    if _WHOLE.fullmatch(typed):
+        return int(typed.replace(",", ""))
+    return round(float(typed[:-1]) * 1000) if _THOUSANDS.fullmatch(typed) else text
 
 
 def _sizes(text: str) -> list[Any]:

@@ -1,0 +1,84 @@
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import lesson_kit as kit
+from lesson_kit.analysis.forecast import FITTED
+
+SIZES = [16_000, 18_000, 26_000, 31_000, 32_500]
+
+
+@given(st.lists(st.integers(1, 10**6), min_size=1, max_size=30), st.integers(1, 200))
+def test_the_range_surrounds_the_total_and_keeps_what_was_seen(sizes, turns):
+    result = kit.forecast(sizes, turns)
+    assert sum(sizes[:turns]) <= result.low <= result.total <= result.high
+    assert len(result.sizes) == turns
+    assert list(result.sizes[: len(sizes)]) == sizes[:turns]
+
+
+def test_one_big_read_is_carried_but_not_expected_again():
+    plain = kit.forecast([1000, 2000, 3000, 4000, 5000])
+    read = kit.forecast([1000, 2000, 33_000, 34_000, 35_000])
+    assert read.total > plain.total + 30_000 * 18
+    assert read.step < 2 * plain.step
+
+
+def test_even_steps_are_believed_and_give_a_narrower_range():
+    even = kit.forecast(range(10_000, 110_000, 10_000))
+    assert even.step == pytest.approx(10_000, rel=0.1)
+    steady, jumpy = (kit.forecast(np.cumsum(steps * 5)) for steps in ([1000, 1000], [200, 5000]))
+    assert steady.high - steady.low < (jumpy.high - jumpy.low) / 2
+
+
+def test_one_size_falling_sizes_and_more_sizes_than_turns():
+    assert kit.forecast([1000]).total == 20 * 1000 + 190 * FITTED.typical_step
+    falling = kit.forecast([9000, 8000, 3000])
+    assert falling.sizes[3] == 3000 + FITTED.typical_step
+    assert "fell" in repr(falling)
+    whole = kit.forecast(SIZES, turns=3)
+    assert whole.low == whole.total == whole.high == 60_000
+
+
+@pytest.mark.parametrize("kind", [tuple, iter, np.array, pd.Series, np.float64])
+def test_sizes_come_in_any_sequence(kind):
+    assert kit.forecast(kind(SIZES)) == kit.forecast(SIZES)
+
+
+def test_a_session_gives_its_main_threads_sizes():
+    session = kit.estimate(5)
+    assert kit.forecast(session) == kit.forecast(session.frame()["size"])
+    assert "projected from the first 5" in repr(kit.forecast(session))
+
+
+@pytest.mark.parametrize(
+    "sizes",
+    [[], 5, "1200", None, {1: 5}, [100, -1], [0], [1.5], [10**12], [np.nan], pd.DataFrame([SIZES])],
+)
+def test_bad_sizes_are_named(sizes):
+    with pytest.raises(kit.KitError, match="sizes"):
+        kit.forecast(sizes)
+
+
+@pytest.mark.parametrize("turns", [0, -3, 2.5, 10**9])
+def test_bad_turns_are_named(turns):
+    with pytest.raises(kit.KitError, match=r"^turns"):
+        kit.forecast(SIZES, turns)
+
+
+def test_the_shipped_fit_meets_its_targets_on_groups_left_out(real):
+    bench = runpy.run_path(Path(__file__).parents[2] / "benchmarks" / "forecast.py")
+    runs = bench["real_runs"](real / "sizes.jsonl")
+    ordinary = [run for run in runs if run.kind == "ordinary"]
+    assert (len(runs), len(ordinary)) == (104, 9)
+    assert bench["fitted"](runs) == FITTED
+    fits = bench["fits_without_each_group"](runs)
+    for count, on_ordinary, on_all in [(5, 0.20, 0.12), (10, 0.08, 0.06)]:
+        assert bench["score"](ordinary, fits, count).error <= on_ordinary
+        score = bench["score"](runs, fits, count)
+        assert score.error <= on_all
+        assert 0.7 <= score.coverage <= 0.9

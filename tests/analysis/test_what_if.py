@@ -1,0 +1,188 @@
+import functools
+import json
+from itertools import pairwise
+
+import pytest
+from msgspec.structs import replace
+
+import lesson_kit as kit
+from lesson_kit.analysis.what_if import NO_MODEL, NO_RESULTS, NO_SPLIT, SAME_AGENT
+from lesson_kit.recordings import record
+from lesson_kit.turn import Part
+from lesson_kit.usage import Usage
+
+SHIPPED = sorted(path.stem for path in (kit.DATA / "sessions").glob("*.jsonl"))
+rerun = functools.cache(record)
+
+
+@pytest.fixture(scope="module")
+def logs(real):
+    expected = json.loads((real / "logs" / "expected.json").read_text(encoding="utf-8"))
+    return [kit.load(real / "logs" / log["file"]) for log in expected.values()]
+
+
+@pytest.fixture
+def pasted(tmp_path):
+    lines = [f"turn {n}: request {3000 * n:,} tokens, reply 80" for n in range(1, 15)]
+    (tmp_path / "lines.txt").write_text("\n".join(lines), encoding="utf-8")
+    return kit.load(tmp_path / "lines.txt")
+
+
+def hits(session):
+    """For each request: did it read nearly all of the one before from the cache?"""
+    return [
+        turn.usage.cache_read_input_tokens > 0.99 * last.size
+        for last, turn in pairwise(session.thread())
+    ]
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+def test_nothing_changed_gives_back_a_shipped_session(name):
+    session = kit.load(name)
+    same = kit.what_if(session)
+    assert same.turns == session.turns
+    assert same.turns[0] is not session.turns[0]
+    assert (same.cost, same.source, same.notes[0]) == (session.cost, "projected", SAME_AGENT)
+
+
+def test_settings_that_change_nothing_give_back_a_real_log(logs):
+    for log in logs:
+        for settings in ({}, {"cap": 10**9}, {"cap": None}):
+            same = kit.what_if(log, **settings)
+            assert (same.turns, same.unattributed) == (log.turns, log.unattributed)
+
+
+@pytest.mark.parametrize(
+    ("settings", "within"),
+    [
+        ({"cap": 10_000}, 0.02),
+        ({"cap": 2000, "cache": "1h"}, 0.02),
+        ({"cache": "5m"}, 0.02),
+        ({"budget": 30_000}, 0.05),
+        ({"budget": 10_000, "cap": 10_000, "cache": "1h"}, 0.05),
+        ({"model": "claude-haiku-4-5", "cache": "5m"}, 0.05),
+    ],
+)
+def test_a_prediction_matches_really_running_mini_again(settings, within):
+    truth = rerun("first-job", **settings)
+    summaries = [a.usage.output_tokens for a, b in pairwise(truth.turns) if b.restart]
+    assert bool(summaries) == ("budget" in settings)
+    summary = sum(summaries) // len(summaries) if summaries else None
+    predicted = kit.what_if(kit.load("first-job"), **settings, summary=summary)
+    assert len(predicted.turns) == len(truth.turns)
+    assert predicted.tokens_sent == pytest.approx(truth.tokens_sent, rel=within)
+    assert float(predicted.cost) == pytest.approx(float(truth.cost), rel=within)
+
+
+def test_turning_the_cache_off_gives_the_uncached_recording():
+    uncached = kit.what_if(kit.load("first-job-cached"), cache=None)
+    assert uncached.cost == kit.load("first-job").cost
+
+
+@pytest.mark.parametrize("settings", [{"budget": None}, {"cap": 10_000}])
+def test_a_compaction_that_would_not_happen_is_undone(settings):
+    predicted, truth = kit.what_if(kit.load("long-job"), **settings), rerun("long-job", **settings)
+    assert not any(turn.restart for turn in predicted.turns)
+    assert predicted.sizes == pytest.approx(truth.sizes, rel=0.02)
+
+
+def test_the_recorded_budget_changes_nothing():
+    session = kit.load("long-job")
+    assert kit.what_if(session, budget=150_000).turns == session.turns
+
+
+def test_a_real_compaction_is_undone_with_a_note():
+    session = kit.load("real-compaction")
+    unbounded = kit.what_if(session, budget=None)
+    assert unbounded.sizes[-1] > max(session.sizes)
+    assert any("1 recorded, 0 replayed" in note for note in unbounded.notes)
+
+
+def test_a_cap_keeps_a_logs_own_misses():
+    session = kit.load("real-pi")
+    capped = kit.what_if(session, cap=2000)
+    assert capped.tokens_sent < 0.9 * session.tokens_sent
+    recorded, replayed = (
+        [turn.usage.cache_read_input_tokens == 0 for turn in one.turns] for one in (session, capped)
+    )
+    assert sum(recorded) > 20
+    assert replayed == recorded
+    assert capped.cost > kit.what_if(kit.what_if(capped, cache=None), cache="5m").cost
+
+
+def test_a_longer_lifetime_mends_only_the_misses_that_a_gap_caused():
+    turns = kit.estimate(5, cache="5m").turns
+    for index in (2, 4):
+        turns[index] = replace(turns[index], usage=Usage(0, 0, turns[index].size))
+    turns[4] = replace(turns[4], seconds=1000)
+    session = kit.Session("two misses", "reported", turns)
+    assert hits(session) == [True, False, True, False]
+    longer = kit.what_if(session, cache="1h")
+    assert hits(longer) == [True, False, True, True]
+    assert hits(kit.what_if(longer, cache="5m")) == hits(session)
+
+
+def test_a_cap_that_was_already_applied_cannot_be_lifted():
+    capped = kit.load("first-job-capped")
+    for cap in (None, 50_000):
+        lifted = kit.what_if(capped, cap=cap)
+        assert lifted.sizes == capped.sizes
+        assert "at least" in lifted.name
+        assert any("cannot be put back" in note for note in lifted.notes)
+    assert "at least" not in kit.what_if(kit.load("first-job"), cap=None).name
+
+
+def test_another_model_has_its_own_tokenizer_window_and_tiers():
+    session = kit.estimate(3, prefix=256_000, reply=128, result=128)
+    older = kit.what_if(session, model="claude-haiku-4-5")
+    assert older.sizes == [200_000, 200_200, 200_400]
+    assert "over the window from turn 2" in older.name
+    tiered = kit.what_if(kit.estimate(2, 100_000), model="claude-haiku-5-5")
+    first, second = (tiered.cost_of(turn).input / turn.size for turn in tiered.turns)
+    assert second == 5 * first
+
+
+def test_a_model_that_the_user_priced(monkeypatch):
+    monkeypatch.setattr("lesson_kit.prices._own_rates", {})
+    kit.set_price("house-model", input=1, output=0)
+    moved = kit.what_if(kit.estimate(), model="house-model")
+    assert moved.cost * 1_000_000 == kit.estimate().tokens_sent
+    assert "tokenizers may differ" in moved.notes[1]
+    assert "window of house-model is unknown" in moved.notes[2]
+
+
+def test_passes_and_unattributed_tokens_follow_the_change():
+    session = kit.estimate(2, result=10_000, cache="5m")
+    last = session.turns[1]
+    session.turns[1] = replace(last, usage=replace(last.usage, passes=(last.usage, last.usage)))
+    session.unattributed = (Usage(0, 5000, 0, 1000, model=kit.MODEL),)
+    assert kit.what_if(session).cost == session.cost
+    changed = kit.what_if(session, cap=1000, cache=None, model="claude-sonnet-5-5")
+    assert changed.cost * 1_000_000 == (
+        (1000 + 2 * changed.sizes[1] + 5000) * 2 + (3 * 150 + 1000) * 10
+    )
+
+
+def test_pasted_lines_get_what_ifs_with_their_assumptions(pasted):
+    assert kit.what_if(pasted).cost is None
+    cached = kit.what_if(pasted, cache="5m")
+    assert {NO_MODEL, NO_SPLIT} <= set(cached.notes)
+    assert cached.cost < kit.what_if(pasted, cache=None).cost
+    assert kit.what_if(pasted, model="claude-sonnet-4-6").sizes == pasted.sizes
+    capped = kit.what_if(pasted, cap=100)
+    assert capped.sizes == pasted.sizes
+    assert NO_RESULTS in capped.notes
+
+
+def test_a_drop_may_have_removed_what_the_cap_cut():
+    session = kit.estimate(3, big_reads={2: 20_000})
+    left = (Part("prefix", 1000), Part("unexplained", 18_000))
+    session.turns[2] = replace(session.turns[2], usage=Usage(19_000), added=left, restart="drop")
+    capped = kit.what_if(session, cap=10_000)
+    assert capped.sizes[2] == capped.sizes[1] < 6000
+
+
+@pytest.mark.parametrize("session", ["first-job", None, kit.Session("empty", "reported")])
+def test_what_is_not_a_session_is_refused(session):
+    with pytest.raises(kit.KitError, match="session"):
+        kit.what_if(session, cap=1000)
