@@ -20,7 +20,7 @@ _NAMES_BY_MODULE = {
     "analysis.forecast": ["forecast"],
     "analysis.what_if": ["what_if"],
     "analysis.remedies": ["compare_models", "remedies"],
-    "views.widgets": ["calculator", "explore"],
+    "views.widgets": ["calculator", "explore", "what_if_sliders"],
     "views.report": ["report"],
     "classroom": ["check", "exercise", "hint", "progress", "solution", "student"],
 }
