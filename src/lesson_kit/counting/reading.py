@@ -64,13 +64,13 @@ def _text_in_pieces(file: Path, piece_bytes: int) -> Iterator[str]:
 def _sample(pieces: Iterator[str], family: Family) -> int:
     """Each piece is priced by one window of it, placed at random so that no pattern can hide."""
     places, tokens = random.Random(0), 0.0
+    length = _LEAD_IN + _WINDOW_CHARACTERS
     for piece in pieces:
-        slack = len(piece) - _LEAD_IN - _WINDOW_CHARACTERS
-        if slack <= 0:
+        if len(piece) <= length:
             tokens += count_pieces([piece], family)
             continue
-        start = int(places.random() * slack)
-        window = piece[start : start + _LEAD_IN + _WINDOW_CHARACTERS]
+        start = int(places.random() * len(piece))
+        window = (piece[start : start + length] + piece[:length])[:length]  # it wraps round
         # Both counts begin and end in mid-word, so what those cuts cost cancels out.
         inside = count_pieces([window], family) - count_pieces([window[:_LEAD_IN]], family)
         tokens += inside * len(piece) / _WINDOW_CHARACTERS

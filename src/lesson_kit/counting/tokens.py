@@ -54,8 +54,8 @@ def count_pieces(pieces: Iterable[str], family: Family) -> int:
         text = before + unfinished + piece.translate(_SAME_DIGITS)
         words = _WORD.findall(text, len(before))
         before, unfinished = words.pop()
-        counted = Counter(words).items()
-        tokens += sum(times * _word(*word, family) for word, times in counted)
+        for (last, word), times in Counter(words).items():
+            tokens += times * _word(last, word, family)
     return tokens + (_word(before, unfinished, family) if unfinished else 0)
 
 

@@ -1,0 +1,165 @@
+import base64
+import json
+import random
+import runpy
+import tracemalloc
+from contextlib import contextmanager
+from decimal import Decimal
+
+import pytest
+
+from lesson_kit import DATA, KitError, count_file, models, prices
+from lesson_kit.counting import count_text, reading
+
+REPORT = DATA / "big_report.csv"
+ENGLISH, PERSIAN, TAMIL = (
+    (DATA / "texts" / f"{name}.txt").read_text(encoding="utf-8")
+    for name in ("english", "persian", "tamil")
+)
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content, name="file.txt"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return save
+
+
+def test_the_report_is_what_its_script_makes():
+    script = runpy.run_path(str(DATA.parent / "scripts" / "make_big_report.py"))
+    assert script["big_report"]() == REPORT.read_text(encoding="utf-8")
+
+
+def test_the_report_passes_the_budget_and_fits_the_window():
+    count = count_file(REPORT, turns_left=10)
+    assert count.window_share < 1 < count.budget_share
+    assert (count.verdict, count.sampled) == ("in part", False)
+    assert count.cost == count.tokens * 10 * Decimal(4) / 10**6
+    assert count.cached_cost == count.tokens * (5 + 9 * Decimal("0.2")) / 10**6
+
+
+def test_the_verdict_follows_the_room_left(saved):
+    file = saved(ENGLISH)
+    verdicts = [count_file(file, used=used).verdict for used in (0, 149_000, 150_000)]
+    assert verdicts == ["whole", "in part", "not at all"]
+    assert "cannot fit the window" in str(count_file(REPORT, model="claude-haiku-4-5"))
+
+
+def test_crossing_a_price_tier_reprices_what_was_already_there(saved):
+    count = count_file(saved(ENGLISH), model="claude-haiku-5-5", used=99_990, turns_left=1)
+    assert count.cost == ((99_990 + count.tokens) * Decimal("0.5") - 9_999) / 10**6
+
+
+def test_an_unknown_price_is_not_zero(saved, monkeypatch):
+    monkeypatch.setattr(prices, "_own_rates", {})
+    monkeypatch.setattr(models, "own_windows", {})
+    prices.set_price("claude-opus-9", input=1, output=1, window=10_000)
+    count = count_file(saved(ENGLISH), model="claude-opus-9")
+    assert count.cached_cost is None
+    assert "unknown with caching" in str(count)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_a_file_counts_the_same_however_it_was_saved(saved, encoding, newline):
+    text = (ENGLISH + PERSIAN + TAMIL + "😀\n") * 60
+    count = count_file(saved(text.replace("\n", newline).encode(encoding)))
+    assert (count.tokens, count.characters) == (count_text(text), len(text))
+
+
+def uneven_texts():
+    chance = random.Random(1)
+    noise = base64.b64encode(chance.randbytes(600)).decode()
+    return {
+        "dense tail": ENGLISH * 1500 + TAMIL * 100,
+        "shuffled": "".join(chance.choices([ENGLISH, TAMIL, PERSIAN, noise], k=1500)),
+        "periodic": (ENGLISH[:700] + "1,2," * 75) * 1000,
+        "one line": ENGLISH.replace("\n", " ") * 1500,
+    }
+
+
+@pytest.mark.parametrize("kind", uneven_texts())
+def test_a_sample_is_labelled_and_close(saved, kind):
+    text = uneven_texts()[kind]
+    file = saved(text)
+    sampled, exact = count_file(file), count_file(file, exact=True)
+    assert sampled.tokens == pytest.approx(exact.tokens, rel=0.04)
+    assert exact.tokens == count_text(text)
+    assert "sampled" in str(sampled)
+    assert "sampled" not in str(exact)
+
+
+def test_a_large_file_is_never_held_whole(saved):
+    file = saved("😀" + REPORT.read_text(encoding="utf-8") * 60)
+    count_file(REPORT)
+    tracemalloc.start()
+    count = count_file(file)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert count.verdict == "not at all"
+    assert peak < file.stat().st_size / 4
+
+
+def test_an_exact_count_of_a_large_file_shows_progress(saved, monkeypatch):
+    steps = []
+
+    @contextmanager
+    def bar(label, total):
+        yield lambda amount: steps.append(amount / total)
+
+    monkeypatch.setattr(reading, "progress_bar", bar)
+    count_file(saved(ENGLISH * 1500), exact=True)
+    assert len(steps) > 5
+    assert sum(steps) >= 1
+
+
+def test_an_empty_file_adds_nothing(saved):
+    count = count_file(saved(""))
+    assert (count.tokens, count.cost, count.verdict) == (0, 0, "whole")
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "cause"),
+    [
+        (b"PK\x03\x04\0\0", "sheet.xlsx", "is binary"),
+        ("café".encode("cp1252"), "old.txt", "save it as UTF-8"),
+        (b"text " * 200_000 + b"\0", "late.txt", "is binary"),
+        (b"%PDF-1.4", "paper.PDF", "count_tokens"),
+    ],
+    ids=["binary", "old encoding", "binary at the end", "pdf"],
+)
+def test_what_is_not_text_is_refused(saved, content, name, cause):
+    with pytest.raises(KitError, match=cause):
+        count_file(saved(content, name))
+
+
+@pytest.mark.parametrize(
+    "argument", [{"turns_left": 0}, {"used": -1}, {"used": 10**7}, {"budget": 1.5}]
+)
+def test_absurd_numbers_are_named(argument):
+    with pytest.raises(KitError, match=f"^{next(iter(argument))} must be"):
+        count_file(REPORT, **argument)
+
+
+def test_the_command_counts_several_files_and_their_total(cli, saved):
+    files = saved(ENGLISH, "a.txt"), saved(TAMIL, "b.txt")
+    total = count_text(ENGLISH) + count_text(TAMIL)
+    assert f"2 files together: {total:,} tokens (counted offline" in cli("count", *files).out
+    figures = json.loads(cli("count", *files, "--json", "--turns-left", 5).out)
+    assert [file["verdict"] for file in figures["files"]] == ["whole", "whole"]
+    assert figures["total"]["cost"] == pytest.approx(total * 5 * 4e-6)
+
+
+def test_one_bad_file_does_not_lose_the_others(cli, saved, tmp_path):
+    finished = cli("count", tmp_path / "absent.txt", saved(ENGLISH))
+    assert finished.code == 1
+    assert "Send it whole." in finished.out
+    assert finished.err == f"There is no file at {tmp_path / 'absent.txt'}.\n"
+
+
+def test_an_unknown_model_is_said_once(cli):
+    finished = cli("count", REPORT, REPORT, "--model", "claude-opus-9")
+    assert (finished.code, finished.out, finished.err.count("\n")) == (1, "", 1)
+    assert "not in the price list" in finished.err
