@@ -115,7 +115,8 @@ def rows(
 
 
 def mini_runs() -> list[Run]:
-    names = ("first-job", "first-job-capped", "first-job-ranges", "first-job-all", "long-job")
+    # The other recordings begin with the same sizes as one of these.
+    names = ("first-job", "first-job-capped", "first-job-ranges")
     return [Run("mini", name, tuple(kit.load(name).sizes), "mini") for name in names]
 
 

@@ -82,3 +82,9 @@ def test_the_shipped_fit_meets_its_targets_on_groups_left_out(real):
         score = bench["score"](runs, fits, count)
         assert score.error <= on_all
         assert 0.7 <= score.coverage <= 0.9
+    # Notebook 5 quotes these.
+    from_five = bench["score"](ordinary, fits, 5)
+    assert (round(from_five.error, 2), FITTED.typical_step) == (0.12, 1700)
+    assert from_five.line_error > 0.4
+    assert sum(run.agent == "pi" for run in runs) == 1
+    assert tuple(kit.load("real-claude-code").sizes) in {run.sizes for run in ordinary}

@@ -142,6 +142,13 @@ def test_another_model_has_its_own_tokenizer_window_and_tiers():
     assert second == 5 * first
 
 
+def test_a_request_that_the_api_took_is_not_called_too_long():
+    too_long = kit.estimate(200, model="claude-haiku-4-5")
+    assert "over the window" in kit.what_if(too_long, cache="5m").name
+    taken = replace(too_long, source="reported")
+    assert "over the window" not in kit.what_if(taken, cache="5m").name
+
+
 def test_a_model_that_the_user_priced(monkeypatch):
     monkeypatch.setattr("lesson_kit.prices._own_rates", {})
     kit.set_price("house-model", input=1, output=0)

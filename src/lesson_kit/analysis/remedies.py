@@ -54,12 +54,12 @@ class _Trials:
         check_session(session)
         self.session = with_gaps_filled(session)[0]
         self._sent, self._cost = self.session.tokens_sent, self.session.cost
-        self._too_long = overflow(self.session)
+        self._too_long = overflow(self.session, session)
         self.helpful: list[tuple[Decimal, Changes]] = []
 
     def of(self, name: str, changes: Changes, note: str = "") -> Remedy:
         changed = replay(self.session, changes)
-        sent, cost, too_long = changed.tokens_sent, changed.cost, overflow(changed)
+        sent, cost, too_long = changed.tokens_sent, changed.cost, overflow(changed, self.session)
         saved = None if cost is None or self._cost is None else self._cost - cost
         if saved and saved > 0:
             self.helpful.append((saved, changes))

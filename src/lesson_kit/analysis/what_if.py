@@ -58,7 +58,7 @@ def what_if(
         *_model_notes(session, changes),
         *(note for note in session.notes if note in (NO_MODEL, NO_SPLIT)),
     )
-    return flagged(replace(replayed, name=name, notes=notes), overflow(replayed))
+    return flagged(replace(replayed, name=name, notes=notes), overflow(replayed, session))
 
 
 def check_session(session: object) -> None:

@@ -39,9 +39,13 @@ def known_window(model: str | None) -> int | None:
         return None
 
 
-def overflow(session: Session) -> Overflow | None:
+def overflow(session: Session, recorded: Session | None = None) -> Overflow | None:
     """The first request that is over its model's window, where that window is known."""
     windows = {model: known_window(model) for model in {turn.model for turn in session.turns}}
+    for turn in recorded.turns if recorded and recorded.source == "reported" else ():
+        # The API took this request, so its sender had a larger window than the listed one.
+        if turn.size > (windows.get(turn.model) or turn.size) and "size" not in turn.gaps:
+            windows[turn.model] = None
     for index, turn in enumerate(session.turns):
         window = windows[turn.model]
         if window and turn.usage.size > window and "size" not in turn.gaps:

@@ -39,7 +39,7 @@ def show_forecast(forecast: Forecast, *, as_json: bool) -> None:
 
 def show_session(session: Session, *, compare: bool, as_json: bool) -> None:
     ranked = (ranked_models if compare else ranked_remedies)(session)
-    notes = [*session.notes, *with_gaps_filled(session)[1]]
+    notes = [*session.notes, *with_gaps_filled(session)[1], *filter(None, [session.credit])]
     if as_json:
         _print_json(_figures(session, notes) | {"models" if compare else "remedies": _rows(ranked)})
         return
@@ -64,7 +64,7 @@ def _headline(session: Session) -> str:
 
 
 def _figures(session: Session, notes: list[str]) -> dict[str, Any]:
-    parts, too_long = session.cost_parts(), overflow(session)
+    parts, too_long = session.cost_parts(), overflow(session, session)
     return {
         "name": session.name,
         "source": session.provenance,
