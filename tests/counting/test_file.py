@@ -34,6 +34,7 @@ def test_the_report_is_what_its_script_makes():
 
 def test_the_report_passes_the_budget_and_fits_the_window():
     count = count_file(REPORT, turns_left=10)
+    assert str(count).startswith("big_report.csv: 230,998 tokens (counted offline")
     assert count.window_share < 1 < count.budget_share
     assert (count.verdict, count.sampled) == ("in part", False)
     assert count.cost == count.tokens * 10 * Decimal(4) / 10**6

@@ -138,7 +138,7 @@ class ToolChoice(Struct, frozen=True):
 class ThinkingSetting(Struct):
     type: Literal["enabled", "adaptive", "between_tools", "disabled"]
     budget_tokens: int | None = None
-    display: Literal["summarized", "omitted"] | None = None
+    display: Literal["summarized", "omitted", "updates", "titles"] | None = None
 
 
 class OutputFormat(Struct):

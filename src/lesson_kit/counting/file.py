@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from decimal import Decimal
+from pathlib import Path
 from typing import Any, Literal
 
 from lesson_kit import models
@@ -76,6 +77,7 @@ class FileCount:
             return "Send it whole."
         if self.verdict == "in part":
             characters = self.characters * self.affordable_tokens // self.tokens
+            characters = round(characters, 2 - len(str(characters)))
             return (
                 f"Send it in part: a range or search results of up to {self.affordable_tokens:,} "
                 f"tokens (about {characters:,} characters)."
@@ -93,10 +95,12 @@ class FileCount:
         return asdict(self) | {name: getattr(self, name) for name in derived}
 
     def __repr__(self) -> str:
+        # A notebook's output gets shared, and an absolute path names its owner's folders.
+        name = Path(self.name).name if Path(self.name).is_absolute() else self.name
         about = "about " if self.sampled else ""
         turns = f"{self.turns_left:,} turn{'s' * (self.turns_left > 1)}"
         return (
-            f"{printable(self.name)}: {about}{self.tokens:,} tokens "
+            f"{printable(name)}: {about}{self.tokens:,} tokens "
             f"({self.source}, for {printable(self.model)})\n"
             f"  {self.budget_share:,.1%} of the {self.budget:,} budget, "
             f"{self.window_share:,.1%} of the {self.window:,} window\n"

@@ -47,7 +47,9 @@ def _as_the_model_sees(block: Tool | Content) -> object:
 def cache_blocks(body: Body, positions: list[Position], seen: list[bytes]) -> Iterator[Block]:
     """The request as the prompt cache sees it."""
     format_ = msgspec.json.encode(body.format)
-    settings = msgspec.json.encode((body.format, body.tool_choice, body.thinking))
+    settings = msgspec.json.encode(
+        (body.format, body.output_config, body.tool_choice, body.thinking)
+    )
     for position, digest in zip(positions, seen[1:], strict=True):
         marker = position.block.marker
         if position is positions[-1]:

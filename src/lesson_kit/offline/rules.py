@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 from itertools import pairwise
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -17,6 +16,24 @@ _TOOL_NAME = re.compile("^[a-zA-Z0-9_-]{1,128}$")
 _PROPERTY = re.compile("^[a-zA-Z0-9_.-]{1,64}$")
 _NEVER_NULL = ("system", "tools", "tool_choice", "thinking", "stop_sequences", "output_config")
 _SMALLEST_THINKING_BUDGET = 1024
+
+type _JsonType = Literal["string", "number", "integer", "boolean", "object", "array", "null"]
+
+
+class _Schema(msgspec.Struct, rename="camel"):
+    """The keywords that people get wrong. The jsonschema package takes over a second to load."""
+
+    type: _JsonType | list[_JsonType] = "object"
+    description: str = ""
+    enum: list[Any] = []
+    required: list[str] = []
+    properties: "dict[str, _Schema | bool]" = {}
+    additional_properties: "_Schema | bool" = True
+    items: "_Schema | bool" = True
+    any_of: "list[_Schema | bool]" = []
+    one_of: "list[_Schema | bool]" = []
+    all_of: "list[_Schema | bool]" = []
+    definitions: "dict[str, _Schema | bool]" = msgspec.field(default={}, name="$defs")
 
 
 def faults(raw: dict[str, Any], body: Body) -> Iterator[str]:
@@ -84,7 +101,9 @@ def _in_tool(tool: Tool) -> Iterator[str]:
 
 
 def _in_schema(schema: dict[str, Any], *, strict: bool) -> str | None:
-    if problem := _schema_problem(msgspec.json.encode(schema)):
+    try:
+        msgspec.convert(schema, _Schema)
+    except msgspec.ValidationError as problem:
         return f"JSON schema is invalid. It must match JSON Schema draft 2020-12: {problem}"
     if (
         strict
@@ -92,18 +111,6 @@ def _in_schema(schema: dict[str, Any], *, strict: bool) -> str | None:
         and schema.get("additionalProperties") is not False
     ):
         return "For 'object' type, 'additionalProperties' must be explicitly set to false"
-    return None
-
-
-@lru_cache(maxsize=1024)
-def _schema_problem(schema: bytes) -> str | None:
-    from jsonschema import Draft202012Validator, SchemaError
-
-    try:
-        # Python's `re` would refuse some patterns that JSON Schema allows.
-        Draft202012Validator.check_schema(msgspec.json.decode(schema), format_checker=None)
-    except SchemaError as error:
-        return str(error.message)
     return None
 
 
