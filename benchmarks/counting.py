@@ -1,0 +1,136 @@
+"""The offline counter and the simulated cache against recorded traffic, and the speed of count."""
+
+import json
+import statistics
+import subprocess
+import sys
+import sysconfig
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import httpx2
+import numpy as np
+import psutil
+
+from lesson_kit import count_request
+from lesson_kit.counting.framing import FRAMINGS, Framing
+from lesson_kit.offline import SimulatedAPI
+from lesson_kit.usage import read_usage
+
+REQUESTS = Path(__file__).resolve().parents[2] / "shared" / "real" / "requests.jsonl"
+GROUPS = {"up to 4.6": ["3.0"], "4.7 and later": ["4.7", "4.8"], "4.7": ["4.7"], "4.8+": ["4.8"]}
+PLAIN_CTOK = "import ctok, sys; ctok.token_count(open(sys.argv[1], encoding='utf-8').read(), '4.8')"
+
+type Row = dict[str, Any]
+type Figure = tuple[str, str, str]
+
+
+def measure() -> Iterator[Figure]:
+    if REQUESTS.is_file():
+        rows = map(json.loads, REQUESTS.read_text(encoding="utf-8").splitlines())
+        plain = [row for row in rows if row["plain"]]
+        yield from accuracy(plain)
+        yield cache_agreement(plain)
+    else:
+        yield "Accuracy", "not measured", "needs the recordings at ../shared/real"
+    yield from speed()
+
+
+def accuracy(rows: list[Row]) -> Iterator[Figure]:
+    counted = np.array([count_request(**row["request"]) for row in rows])
+    sizes = np.array([row["size"] for row in rows])
+    by_four = np.array([len(json.dumps(row["request"]["messages"])) / 4 for row in rows])
+    refitted = with_each_source_left_out(rows, counted, sizes)
+    for name, families in GROUPS.items():
+        chosen = np.array([row["family"] in families for row in rows])
+
+        def errors(counts: Any, chosen: Any = chosen) -> str:
+            return "{:.2%}, {:.2%}".format(
+                *np.percentile(abs(counts / sizes - 1)[chosen], [50, 95])
+            )
+
+        what = f"Error on {chosen.sum()} requests, models {name} (median, 95th percentile)"
+        yield what, errors(counted), f"characters ÷ 4: {errors(by_four)}"
+        yield "  constants refitted without the request's source", errors(refitted), "0.5%, 2%"
+
+
+def with_each_source_left_out(rows: list[Row], counted: Any, sizes: Any) -> Any:
+    """Counts from `FRAMINGS` fitted afresh to the other repositories, under the same rules."""
+    uses, shipped = [], []
+    for family, framing in list(FRAMINGS.items()):
+        for name, value in framing._asdict().items():
+            with patch.dict(FRAMINGS, {family: framing._replace(**{name: value + 1})}):
+                uses.append([count_request(**row["request"]) for row in rows] - counted)
+            shipped.append(value)
+    own = np.array(uses).T
+    text = counted - own @ shipped
+    # Each constant is a shared part plus its family's, so a family with no evidence borrows.
+    shared = own.reshape(len(rows), len(FRAMINGS), len(Framing._fields)).sum(axis=1)
+    design = np.hstack([shared, own])
+    pull = np.diag([1e-6] * shared.shape[1] + [1e-2] * own.shape[1])
+    sources, predicted = np.array([row["source"] for row in rows]), text.astype(float)
+    for source in set(sources):
+        seen, weights = sources != source, np.ones(len(rows))
+        for _ in range(30):  # least absolute error, by reweighting
+            weighted = design.T * (weights * seen)
+            fit = np.linalg.solve(weighted @ design + pull, weighted @ (sizes - text))
+            weights = 1 / np.maximum(abs(sizes - text - design @ fit), 0.1)
+        predicted[~seen] += (design @ fit)[~seen]
+    return predicted.round()
+
+
+def cache_agreement(rows: list[Row]) -> Figure:
+    conversations = defaultdict(list)
+    for row in rows:
+        conversations[row["conversation"]].append((row["request"], read_usage(row["usage"])))
+    gaps = []
+    for turns in conversations.values():
+        cold = len(turns) > 1 and not turns[0][1].cache_read_input_tokens
+        if not cold or not any(usage.cache_creation_input_tokens for _, usage in turns):
+            continue
+        api = SimulatedAPI()
+        for body, real in turns:
+            url, whole = "https://simulated.invalid/v1/messages", body | {"stream": False}
+            ours = api.handle(httpx2.Request("POST", url, json=whole)).json()["usage"]
+            parts = "cache_read_input_tokens", "cache_creation_input_tokens"
+            gaps.append(max(abs(ours[part] - getattr(real, part)) for part in parts) / real.size)
+    what = f"Simulated cache reads and writes, {len(gaps)} requests (median, worst, of the size)"
+    return what, f"{statistics.median(gaps):.2%}, {max(gaps):.2%}", "2%"
+
+
+def speed() -> Iterator[Figure]:
+    sources = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
+    code = "".join(source.read_text(encoding="utf-8") for source in sources)
+    count = ["-m", "lesson_kit", "count", "--json"]
+    with tempfile.TemporaryDirectory() as folder:
+        small, large = Path(folder, "small.py"), Path(folder, "large.py")
+        small.write_text(code[:3_000_000], encoding="utf-8")
+        large.write_text((code * (50_000_000 // len(code) + 1))[:50_000_000], encoding="utf-8")
+        exact, ours = run(*count, "--exact", small)
+        yield "count --exact, 3 MB of Python", ours, f"ctok: {run('-c', PLAIN_CTOK, small)[1]}"
+        error = (
+            json.loads(run(*count, small)[0])["total"]["tokens"]
+            / json.loads(exact)["total"]["tokens"]
+            - 1
+        )
+        yield "  error when sampled instead", f"{error:+.2%}", ""
+        yield "count, 50 MB of Python (sampled)", run(*count, large)[1], "2 s, 300 MB"
+
+
+def run(*arguments: str | Path) -> tuple[str, str]:
+    """A Python process's output, and its time and peak memory."""
+    started, peak = time.perf_counter(), 0
+    with psutil.Popen([sys.executable, *arguments], stdout=subprocess.PIPE, text=True) as process:
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                peak = max(peak, process.memory_info().rss)
+            time.sleep(0.01)
+        if process.returncode:
+            raise RuntimeError(f"{arguments} failed")
+        return process.stdout.read(), f"{time.perf_counter() - started:.1f} s, {peak / 1e6:.0f} MB"
