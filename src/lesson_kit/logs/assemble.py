@@ -1,10 +1,13 @@
 """From what a reader found to a session."""
 
 import heapq
+from datetime import datetime
+from decimal import Decimal
 
 from lesson_kit.logs.history import History
 from lesson_kit.logs.record import EPOCH, Log, Request
 from lesson_kit.session import Session
+from lesson_kit.text import dollars
 from lesson_kit.turn import MAIN
 
 # Claude Code asks for a summary in a subagent of this name, which is sent the main history.
@@ -12,14 +15,9 @@ _SUMMARISER = "acompact"
 
 
 def session_of(log: Log, name: str) -> Session:
-    threads: dict[str, list[Request]] = {}
-    for request in log.requests:
-        threads.setdefault(request.thread, []).append(request)
     times = [request.time for request in log.requests if request.time is not None]
     started = min(times) if times and log.dated else None
-    in_order = log.requests
-    if len(times) == len(in_order):
-        in_order = list(heapq.merge(*threads.values(), key=lambda request: request.time or EPOCH))
+    in_order = _by_time(log.requests) if len(times) == len(log.requests) else log.requests
 
     session = Session(name, log.source, [], started, log.unattributed)
     histories = {MAIN: History()}
@@ -32,7 +30,24 @@ def session_of(log: Log, name: str) -> Session:
         )
         session.turns.append(histories[request.thread].turn(request, seconds))
     session.notes = (*log.notes, *_what_is_missing(session))
+    if (
+        log.stated_cost
+        and (cost := session.cost)
+        and not 0.99 < log.stated_cost / float(cost) < 1.01
+    ):
+        session.notes += (
+            f"The table's own costs sum to {dollars(Decimal(log.stated_cost))}; the kit prices its "
+            "counts at today's standard rates.",
+        )
     return session
+
+
+def _by_time(requests: list[Request]) -> list[Request]:
+    """Threads interleaved by the clock. Each keeps its own order even if the clock jumps."""
+    threads: dict[str, list[tuple[datetime | None, int]]] = {}
+    for index, request in enumerate(requests):
+        threads.setdefault(request.thread, []).append((request.time, index))
+    return [requests[index] for _, index in heapq.merge(*threads.values())]
 
 
 def _what_is_missing(session: Session) -> list[str]:

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import astuple
 
-from lesson_kit.logs.content import Content, Contents, fewest_tokens
+from lesson_kit.logs.content import NOTHING, Contents, blocks, fewest_tokens, may_need_more
 from lesson_kit.logs.lines import entries, skipped
 from lesson_kit.logs.record import Log, Request, with_zone
 from lesson_kit.logs.stated_totals import ModelTotal, StatedTotals
@@ -16,31 +17,34 @@ from lesson_kit.usage import ApiUsage, Usage
 
 
 class _Message(msgspec.Struct, gc=False):
-    id: str | None = None
     model: str | None = None
-    content: Content = None
+    id: str | None = None
+    content: msgspec.Raw = NOTHING
     stop_reason: str | None = None
     usage: ApiUsage | None = None
 
 
 class _Line(msgspec.Struct, gc=False):
+    """As much of a line as totals need. Transcripts use camelCase, and stream-json snake_case."""
+
     type: str
-    subtype: str | None = None
     message: _Message | None = None
     timestamp: datetime | None = None
+    sessionId: str | None = None
+    session_id: str | None = None
+    usage: ApiUsage | None = None
+    modelUsage: dict[str, ModelTotal] | None = None
+
+
+class _WholeLine(_Line, gc=False):
+    subtype: str | None = None
     cwd: str | None = None
     uuid: str | None = None
-    # Transcripts
-    sessionId: str | None = None
     parentUuid: str | None = None
     isSidechain: bool | None = None
     agentId: str | None = None
     isCompactSummary: bool | None = None
-    # stream-json
-    session_id: str | None = None
     parent_tool_use_id: str | None = None
-    usage: ApiUsage | None = None
-    modelUsage: dict[str, ModelTotal] | None = None
 
 
 class _Response(msgspec.Struct, gc=False):
@@ -48,106 +52,128 @@ class _Response(msgspec.Struct, gc=False):
 
     request: Request
     usage: ApiUsage
+    unmeasured: list[msgspec.Raw]
     fewest_tokens: int = 0
 
+    def settle(self) -> None:
+        """Bring the request up to date with the lines so far, and let go of their text."""
+        usage = self.request.usage = self.usage.tidy()
+        if may_need_more(self.unmeasured, usage.output_tokens):
+            self.fewest_tokens += sum(fewest_tokens(blocks(raw)) for raw in self.unmeasured)
+        self.request.gaps = ("output",) if usage.output_tokens < self.fewest_tokens else ()
+        self.unmeasured.clear()
 
-_DECODER = msgspec.json.Decoder(_Line)
+
+_DECODERS: dict[bool, msgspec.json.Decoder[Any]] = {
+    False: msgspec.json.Decoder(_Line),
+    True: msgspec.json.Decoder(_WholeLine),
+}
 _TYPES = ("assistant", "user", "result")
+_USER_MESSAGES = (b'{"role":"user"', b'{"role": "user"')
 _UNCOUNTED = Usage()
 
 
 def read(lines: Iterable[bytes], file: Path, *, parts: bool) -> Log:
     responses: dict[str | int, _Response] = {}
-    contents, unnamed, totals = Contents(), _UnnamedSubagents(), StatedTotals()
-    compacted: set[str] = set()
+    threads, totals = _Threads(), StatedTotals()
     damaged: list[int] = []
-    session_id, streamed = None, False
+    current: _Response | None = None
+    last = _Line("")
 
-    passing_over = () if parts else (b'{"role":"user"', b'{"role": "user"')
-    for line in entries(lines, _DECODER, _TYPES, damaged, passing_over=passing_over):
-        message, thread = line.message, MAIN
-        if parts:
-            contents.folder = contents.folder or line.cwd
-            if line.isSidechain:
-                thread = line.agentId or unnamed.thread_of(line)
-            thread = line.parent_tool_use_id or thread
-
-        if line.type == "assistant" and message and (usage := message.usage):
+    passing_over = () if parts else _USER_MESSAGES
+    for line in entries(lines, _DECODERS[parts], _TYPES, damaged, passing_over=passing_over):
+        message = line.message
+        if line.type == "assistant" and message and message.usage:
             if message.model == "<synthetic>":
                 continue
-            key = message.id or len(responses)
-            response = responses.get(key)
-            if response is None:
+            key, last = message.id or len(responses), line
+            if response := responses.get(key):
+                response.usage = _largest(response.usage, message.usage)
+                response.unmeasured.append(message.content)
+            else:
                 time = with_zone(line.timestamp)
                 request = Request(message.id or "", _UNCOUNTED, message.model, time)
-                response = responses[key] = _Response(request, usage)
-                session_id = line.sessionId
-                streamed = not session_id and bool(line.session_id)
-                if parts:
-                    request.thread, request.arrivals = thread, contents.take(thread)
-                    request.restart = "compaction" if thread in compacted else None
-                    compacted.discard(thread)
-            else:
-                response.usage = _largest(response.usage, usage)
-            response.fewest_tokens += fewest_tokens(message.content)
+                response = responses[key] = _Response(request, message.usage, [message.content])
+            if current and current is not response:
+                current.settle()
+            current = response
             if parts:
-                response.request.reply += contents.reply(message.content)
-                response.request.stop_reason = message.stop_reason or response.request.stop_reason
+                threads.add_reply(line, message, response.request)
         elif line.type == "result":
             totals.add(line.modelUsage, line.usage, len(responses))
-        elif line.subtype == "compact_boundary":
-            contents.take(thread)
-            compacted.add(thread)
-        elif line.type == "user" and message and parts:
-            is_summary = line.isCompactSummary or (
-                streamed and thread in compacted and not contents.waiting(thread)
-            )
-            (contents.add_summary if is_summary else contents.add_message)(thread, message.content)
+        elif parts:
+            threads.add_other(line)
+    if current:
+        current.settle()
 
-    requests = [_finished(response) for response in responses.values()]
-    log = Log(requests, skipped(damaged, file), session_id=session_id)
-    if streamed:
+    log = Log([response.request for response in responses.values()], skipped(damaged, file))
+    log.session_id = last.sessionId
+    if not last.sessionId and (last.session_id or not responses):
         totals.settle(log)
-    log.requests = [r for r in requests if r.usage.size or r.usage.output_tokens]
+    log.requests = [r for r in log.requests if r.usage.output_tokens or r.usage.size]
     return log
 
 
-def _finished(response: _Response) -> Request:
-    request = response.request
-    request.usage = response.usage.tidy()
-    if request.usage.output_tokens < response.fewest_tokens:
-        request.gaps = ("output",)
-    return request
-
-
-def _largest(earlier: Any, later: Any) -> Any:
+def _largest(earlier: ApiUsage, later: ApiUsage) -> ApiUsage:
     """Two lines' usage as one: each count at its largest, and anything else as last given."""
-    if earlier is None or later is None:
-        return later if earlier is None else earlier
-    if isinstance(later, ApiUsage):
-        # Nearly always, only the output count has moved.
-        most = max(earlier.output_tokens or 0, later.output_tokens or 0)
-        earlier.output_tokens = later.output_tokens = most
-    if earlier == later:
-        return later
-    if isinstance(later, msgspec.Struct):
-        return type(later)(*map(_largest, *map(msgspec.structs.astuple, (earlier, later))))
-    return max(earlier, later) if isinstance(later, int) else later or earlier
+    # Nearly always, only the output count has moved.
+    if (later.output_tokens or 0) > (earlier.output_tokens or 0):
+        earlier.output_tokens = later.output_tokens
+    return earlier if earlier == later else _larger(earlier, later)
 
 
-class _UnnamedSubagents:
-    """Early versions wrote subagents into the main file, known only by their chain of parents."""
+def _larger[Value](earlier: Value, later: Value) -> Value:
+    if isinstance(earlier, msgspec.Struct) and isinstance(later, msgspec.Struct):
+        return type(later)(*map(_larger, astuple(earlier), astuple(later)))
+    if isinstance(earlier, int) and isinstance(later, int):
+        return max(earlier, later)
+    return later or earlier
+
+
+class _Threads:
+    """Gives each request its thread, what arrived before it, and what its reply held."""
 
     def __init__(self) -> None:
-        self._count = 0
-        self._threads: dict[str | None, str] = {}
+        self._contents = Contents()
+        self._compacted: set[str] = set()
+        self._begun: set[int] = set()
+        self._chains: dict[str | None, str] = {}
+        self._unnamed = 0
 
-    def thread_of(self, line: _Line) -> str:
-        thread = self._threads.get(line.parentUuid)
+    def add_reply(self, line: _WholeLine, message: _Message, request: Request) -> None:
+        thread = self._thread_of(line)
+        if id(request) not in self._begun:
+            self._begun.add(id(request))
+            request.thread, request.arrivals = thread, self._contents.take(thread)
+            request.restart = "compaction" if thread in self._compacted else None
+            self._compacted.discard(thread)
+        request.reply += self._contents.reply(blocks(message.content))
+        request.stop_reason = message.stop_reason or request.stop_reason
+
+    def add_other(self, line: _WholeLine) -> None:
+        thread, contents = self._thread_of(line), self._contents
+        if line.subtype == "compact_boundary":
+            contents.take(thread)
+            self._compacted.add(thread)
+        elif line.type == "user" and line.message:
+            # stream-json does not mark the summary, but sends it first.
+            is_first = line.session_id and thread in self._compacted and not contents.has(thread)
+            add = (
+                contents.add_summary if line.isCompactSummary or is_first else contents.add_message
+            )
+            add(thread, blocks(line.message.content))
+
+    def _thread_of(self, line: _WholeLine) -> str:
+        self._contents.folder = self._contents.folder or line.cwd
+        if named := line.parent_tool_use_id or (line.isSidechain and line.agentId):
+            return named
+        if not line.isSidechain:
+            return MAIN
+        # Early versions wrote subagents into the main file, known only by their chain of parents.
+        thread = self._chains.get(line.parentUuid)
         if thread is None:
-            # A line with no id of its own belongs to the subagent at work.
-            self._count += bool(line.uuid) or not self._count
-            thread = f"subagent {self._count}"
+            self._unnamed += bool(line.uuid) or not self._unnamed
+            thread = f"subagent {self._unnamed}"
         if line.uuid:
-            self._threads[line.uuid] = thread
+            self._chains[line.uuid] = thread
         return thread

@@ -6,6 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from lesson_kit import growth
+from lesson_kit.logs.lines import UNREADABLE
 from lesson_kit.meter.arrivals import Calls, part, target_of
 from lesson_kit.turn import Part
 
@@ -15,7 +16,7 @@ TOKENS_PER_CALL = 60
 # Hidden thinking is inside its signature.
 EMPTY_SIGNATURE, SIGNATURE_PER_TOKEN = 270, 4.5
 
-_NOTHING = msgspec.Raw(b"null")
+NOTHING = msgspec.Raw(b"null")
 
 
 class Block(msgspec.Struct, gc=False):
@@ -25,30 +26,38 @@ class Block(msgspec.Struct, gc=False):
     signature: str | None = None
     id: str | None = None
     name: str | None = None
-    input: msgspec.Raw = _NOTHING
-    arguments: msgspec.Raw = _NOTHING  # pi's word for `input`
+    input: msgspec.Raw = NOTHING
+    arguments: msgspec.Raw = NOTHING  # pi's word for `input`
     tool_use_id: str | None = None
-    content: msgspec.Raw = _NOTHING
+    content: msgspec.Raw = NOTHING
 
 
-Content = list[Block] | str | None
+_CONTENT = msgspec.json.Decoder(list[Block] | str | None)
 
 
-def blocks(content: Content) -> list[Block]:
-    return [Block("text", content)] if isinstance(content, str) else content or []
+def blocks(content: msgspec.Raw) -> list[Block]:
+    """Content of an unknown shape holds nothing, and what it added will show as unexplained."""
+    try:
+        decoded = _CONTENT.decode(content)
+    except UNREADABLE:
+        return []
+    return [Block("text", decoded)] if isinstance(decoded, str) else decoded or []
 
 
-def fewest_tokens(reply: Content) -> int:
+def may_need_more(reply: list[msgspec.Raw], tokens: int) -> bool:
+    """A quick first look: false if `tokens` would cover the reply's very JSON."""
+    return sum(map(len, reply)) > (tokens - LEAST_PER_CALL) * MOST_CHARACTERS_PER_TOKEN
+
+
+def fewest_tokens(reply: list[Block]) -> int:
     """A floor under a reply's tokens. A count below it is a placeholder."""
     characters = calls = 0
-    for block in blocks(reply):
-        if block.text:
-            characters += len(block.text)
-        elif block.name:
+    for block in reply:
+        if block.name:
             calls += 1
             characters += len(block.input) + len(block.arguments)
         else:
-            characters += len(block.thinking or "") or _signed_characters(block)
+            characters += len(block.text or block.thinking or "") or _signed_characters(block)
     return characters // MOST_CHARACTERS_PER_TOKEN + calls * LEAST_PER_CALL
 
 
@@ -64,31 +73,33 @@ class Contents:
         self._calls: Calls = {}
         self._arrived: dict[str, list[Part]] = {}
 
-    def waiting(self, thread: str) -> bool:
+    def has(self, thread: str) -> bool:
         return thread in self._arrived
 
     def take(self, thread: str) -> tuple[Part, ...]:
         return tuple(self._arrived.pop(thread, ()))
 
-    def add_message(self, thread: str, content: Content) -> None:
-        for block in blocks(content):
+    def add_message(self, thread: str, content: list[Block]) -> None:
+        for block in content:
             if block.type == "tool_result":
-                self.add_result(thread, block.tool_use_id, msgspec.json.decode(block.content))
+                self.add_result(thread, block.tool_use_id, blocks(block.content))
             else:
-                self._add(thread, part("user", plain([block])))
+                self._add(thread, part("user", _plain([block])))
 
-    def add_result(self, thread: str, call: str | None, content: object, tool: str = "") -> None:
+    def add_result(
+        self, thread: str, call: str | None, content: list[Block], tool: str = ""
+    ) -> None:
         tool, target = self._calls.pop(call or "", (tool, ""))
-        self._add(thread, part("tool_result", content, tool=tool, target=target))
+        self._add(thread, part("tool_result", _plain(content), tool=tool, target=target))
 
-    def add_summary(self, thread: str, content: Content) -> None:
-        self._add(thread, part("model", plain(blocks(content)), target="summary"))
+    def add_summary(self, thread: str, content: list[Block]) -> None:
+        self._add(thread, part("model", _plain(content), target="summary"))
 
     def _add(self, thread: str, arrival: Part) -> None:
         self._arrived.setdefault(thread, []).append(replace(arrival, text=None))
 
-    def reply(self, content: Content) -> tuple[Part, ...]:
-        return tuple(map(self._reply_part, blocks(content)))
+    def reply(self, content: list[Block]) -> tuple[Part, ...]:
+        return tuple(map(self._reply_part, content))
 
     def _reply_part(self, block: Block) -> Part:
         if block.type == "thinking":
@@ -97,12 +108,14 @@ class Contents:
             return Part("thinking", max(shown, round(hidden)))
         if not block.name:
             return Part("model", growth.arrival("model", block.text or "").tokens)
-        arguments = max(block.input, block.arguments, key=lambda raw: raw is not _NOTHING)
-        self._calls[block.id or ""] = (block.name, self._target(msgspec.json.decode(arguments)))
+        arguments = block.arguments if block.input is NOTHING else block.input
+        self._calls[block.id or ""] = (block.name, self._target(arguments))
         return Part("model", round(len(arguments) / growth.BYTES_PER_TOKEN) + TOKENS_PER_CALL)
 
-    def _target(self, arguments: object) -> str:
-        if not isinstance(arguments, dict):
+    def _target(self, raw: msgspec.Raw) -> str:
+        try:
+            arguments = msgspec.json.decode(raw, type=dict)
+        except UNREADABLE:
             return ""
         # The log may come from another system, so its folder is cut off as text.
         folder = (self.folder or "").rstrip("/\\")
@@ -117,5 +130,5 @@ class Contents:
 _NOWHERE = Path("/<project>")
 
 
-def plain(content: list[Block]) -> list[dict[str, str]]:
+def _plain(content: list[Block]) -> list[dict[str, str]]:
     return [{"type": block.type, "text": block.text or ""} for block in content]

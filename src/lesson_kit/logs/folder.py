@@ -67,7 +67,7 @@ def list_sessions(folder: Path, *, model: str | None = None) -> Listing:
     # Tables and printed lines have no ids, so an export of a log could not be told from new work.
     for endings in (LOGS, TEXTS):
         if sessions := _with_subagents(_entries(_sizes(folder, endings, notes), model, notes)):
-            sessions.sort(key=lambda s: (-(s.totals.cost or 0), -s.totals.tokens_sent, s.file))
+            sessions.sort(key=lambda s: (-(s.totals.cost or 0), -s.totals.tokens_sent))
             return Listing(sessions, notes)
     raise KitError(" ".join([f"{folder} holds none of: {formats.FORMATS}.", *notes[:3]]))
 
@@ -162,15 +162,15 @@ def _cost(log: Log, model: str | None) -> Decimal | None:
         return cost
     started = billed[0][2] if billed else None
     rest = Session("", log.source, [], started, log.unattributed).unattributed_cost()
-    return rest and cost + rest.total
+    return None if rest is None else cost + rest.total
 
 
 def _with_subagents(entries: list[Entry]) -> list[Entry]:
-    sessions, helpers = [], []
-    for entry in entries:
-        (helpers if subagents.is_subagent(entry.file) else sessions).append(entry)
-    by_home = {home: s for s in sessions for home in subagents.homes(s.file, s.session_id)[1:]}
-    by_home |= {session.file.with_suffix(""): session for session in sessions}
+    sessions = [entry for entry in entries if not subagents.is_subagent(entry.file)]
+    helpers = [entry for entry in entries if subagents.is_subagent(entry.file)]
+    homes = [(subagents.homes(s.file, s.session_id), s) for s in sessions]
+    # A file's own name counts for more than an id inside it, which may have been copied.
+    by_home = {names[place]: s for place in (-1, 0) for names, s in homes}
     for helper in helpers:
         parents = map(by_home.get, subagents.homes(helper.file, helper.session_id))
         if parent := next(filter(None, parents), None):

@@ -1,6 +1,5 @@
 """Tell a file's format from its content, and hand it to that format's reader."""
 
-import io
 import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -49,10 +48,16 @@ def read(file: Path, *, parts: bool = True) -> Log | Session:
         is_document = _DOCUMENT.match(stream.read(200))
         stream.seek(0)
         if not is_document and (reader := _reader_for(stream)):
-            size = stream.seek(0, io.SEEK_END)
             stream.seek(0)
-            slow = parts and size > SLOW_BYTES
-            return reader(_with_progress(stream, size) if slow else stream, file, parts=parts)
+            if parts and (size := file.stat().st_size) > SLOW_BYTES:
+                return reader(_with_progress(stream, size), file, parts=parts)
+            found = reader(stream, file, parts=parts)
+            if reader is responses.read and isinstance(found, Log) and found.notes:
+                # A loop's printed output may hold a response or two among the lesson's lines.
+                stream.seek(0)
+                printed = pasted.read(stream.read(SLOW_BYTES).decode(errors="replace"), file)
+                return printed if printed and len(printed.requests) > len(found.requests) else found
+            return found
 
     text = read_text(file, most_megabytes=MOST_MEGABYTES)
     lines, fault = document_lines(text) if _JSON.match(text) else ([], None)
@@ -61,8 +66,8 @@ def read(file: Path, *, parts: bool = True) -> Log | Session:
         if fault and isinstance(log, Log):
             log.notes.append(f"Skipped the end of {file.name}, which {fault}.")
         return log
-    if found := pasted.read(text, file) or table.read(text, file):
-        return found
+    if by_hand := pasted.read(text, file) or table.read(text, file):
+        return by_hand
     if fault and not lines:
         raise KitError(f"{file} {fault}.")
     raise Unrecognised(file)

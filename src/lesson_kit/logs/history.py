@@ -47,7 +47,7 @@ class History:
     def _explain(self, request: Request) -> tuple[Parts, Restart | None]:
         last, size = self._last, request.usage.size
         if last is None or request.restart:
-            return self._afresh(size, request.arrivals), last and request.restart
+            return self._afresh(size, request.arrivals), request.restart if last else None
 
         reply, arrivals = _by_kind(self._reply), request.arrivals
         if "output" in last.gaps:

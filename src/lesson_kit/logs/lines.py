@@ -66,9 +66,9 @@ def entries[Entry](
     A line of a type not in `types` may have any shape. A line whose first inner object starts
     like one of `passing_over` is not even parsed.
     """
-    decode = decoder.decode
+    decode, brace = decoder.decode, ord("{")
     for number, line in enumerate(lines, 1):
-        if line.startswith(passing_over, line.find(b"{", 1)):
+        if line.startswith(passing_over, line.find(brace, 1)):
             continue
         try:
             yield decode(line)

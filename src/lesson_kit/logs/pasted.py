@@ -1,12 +1,11 @@
 """The lesson's printed lines, pasted into a text file among any other output."""
 
 import re
-from collections import Counter
 from pathlib import Path
 
+from lesson_kit.logs.by_hand import WHOLE, read_count, split_into_runs
 from lesson_kit.logs.lines import skipped
 from lesson_kit.logs.record import Log, Request
-from lesson_kit.logs.typed_numbers import WHOLE, read_count
 from lesson_kit.session import Source
 from lesson_kit.turn import MAIN
 from lesson_kit.usage import Usage
@@ -27,32 +26,20 @@ def read(text: str, file: Path) -> Log | None:
     """None if `text` holds no such line."""
     text = _COLOURS.sub("", text)
     log = Log([])
-    last: dict[str, tuple[int, Usage]] = {}
-    runs: Counter[str] = Counter()
-    missing = end = 0
+    numbers: list[int] = []
+    end = 0
     for found in _LINE.finditer(text):
-        number, thread = int(found[1]), found[4] or MAIN
         usage = Usage(read_count(found[2]) or 0, output_tokens=read_count(found[3]) or 0)
-        before = last.get(thread)
-        if before == (number, usage):
-            continue
-        if before is None or number <= before[0]:
-            runs[thread] += 1
-        else:
-            missing += number - before[0] - 1
-        last[thread], end = (number, usage), found.end()
-        if runs[thread] > 1:
-            thread = f"run {runs[thread]}" + ("" if thread == MAIN else f": {thread}")
-        log.requests.append(Request("", usage, gaps=("cache_split",), thread=thread))
-    if not log.requests:
+        request = Request("", usage, gaps=("cache_split",), thread=found[4] or MAIN)
+        # A loop that both prints and logs shows each line twice.
+        if numbers[-1:] != [int(found[1])] or request != log.requests[-1]:
+            numbers.append(int(found[1]))
+            log.requests.append(request)
+        end = found.end()
+    if not numbers:
         return None
-
-    log.source = _source(text[:end])
-    log.notes = skipped(_unfinished_lines(text), file)
-    if runs[MAIN] > 1:
-        log.notes.append(f"The turn numbers start again, so these are {runs[MAIN]:,} runs.")
-    if missing:
-        log.notes.append(f"The turn numbers skip {missing:,}, which the totals leave out.")
+    log.source, log.notes = _source(text[:end]), skipped(_unfinished_lines(text), file)
+    split_into_runs(log, numbers)
     return log
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import msgspec
 
-from lesson_kit.logs.content import Content, Contents, blocks, fewest_tokens, plain
+from lesson_kit.logs.content import NOTHING, Block, Contents, blocks, fewest_tokens
 from lesson_kit.logs.lines import entries, skipped
 from lesson_kit.logs.record import EPOCH, Log, Request, with_zone
 from lesson_kit.turn import MAIN, Restart
@@ -27,7 +27,7 @@ class _Usage(msgspec.Struct, gc=False):
 
 class _Message(msgspec.Struct, rename="camel", gc=False):
     role: str
-    content: Content = None
+    content: msgspec.Raw = NOTHING
     model: str | None = None
     usage: _Usage | None = None
     stop_reason: str | None = None
@@ -45,7 +45,7 @@ class _Line(msgspec.Struct, gc=False):
     message: _Message | None = None
     cwd: str | None = None
     summary: str | None = None
-    content: Content = None
+    content: msgspec.Raw = NOTHING
 
 
 _DECODER = msgspec.json.Decoder(_Line)
@@ -68,7 +68,7 @@ def read(lines: Iterable[bytes], file: Path, *, parts: bool) -> Log:
                     request.arrivals, request.restart, restart = contents.take(MAIN), restart, None
                     # pi does not send back a reply that was cut short.
                     if message.stop_reason not in _CUT_SHORT:
-                        request.reply = contents.reply(message.content)
+                        request.reply = contents.reply(blocks(message.content))
         elif parts:
             if line.type == "compaction":
                 contents.take(MAIN)
@@ -87,14 +87,14 @@ def _request(message: _Message, line: _Line) -> Request | None:
     time = with_zone(line.timestamp)
     if message.timestamp:
         time = EPOCH + timedelta(milliseconds=message.timestamp)
-    unfinished = message.stop_reason in _CUT_SHORT or output < fewest_tokens(message.content)
+    is_short = output < fewest_tokens(blocks(message.content))
     return Request(
         # A fork's copy may get a new entry id, but it keeps its time and its counts.
         f"{time} {usage.size} {output}" if time else "",
         usage,
         message.model,
         time,
-        ("output",) if unfinished else (),
+        ("output",) if is_short or message.stop_reason in _CUT_SHORT else (),
         stop_reason=_STOP_REASONS.get(message.stop_reason or "", message.stop_reason),
     )
 
@@ -103,11 +103,11 @@ def _note_arrival(line: _Line, message: _Message | None, contents: Contents) -> 
     if line.type == "session":
         contents.folder = line.cwd
     elif line.summary:
-        contents.add_summary(MAIN, line.summary)
+        contents.add_summary(MAIN, [Block("text", line.summary)])
     elif message is None:
-        contents.add_message(MAIN, line.content)
+        contents.add_message(MAIN, blocks(line.content))
     elif message.role == "toolResult":
-        result = plain(blocks(message.content))
+        result = blocks(message.content)
         contents.add_result(MAIN, message.tool_call_id, result, message.tool_name or "")
     elif not message.exclude_from_context:
-        contents.add_message(MAIN, message.content or message.output)
+        contents.add_message(MAIN, blocks(message.content) or [Block("text", message.output)])

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from lesson_kit.logs.content import Block, Contents
+from lesson_kit.logs.content import Block, Contents, blocks
 from lesson_kit.logs.lines import UNREADABLE, entries, skipped
 from lesson_kit.logs.record import Log, Request
 from lesson_kit.meter.responses import response_turn
@@ -34,12 +34,11 @@ def read(lines: Iterable[bytes], file: Path, *, parts: bool) -> Log:
     unread = 0
     awaited: tuple[Part, ...] = ()
     for response in filter(None, map(response_in, entries(lines, _DECODER, ("message",), damaged))):
+        reply = blocks(msgspec.Raw(msgspec.json.encode(response.get("content"))))
         try:
-            content = msgspec.json.encode(response.get("content") or [])
-            reply = msgspec.json.decode(content, type=list[Block])
-            turn = response_turn(response)
+            turn = response_turn(response | {"content": [{"type": block.type} for block in reply]})
             model = msgspec.convert(turn.model, str | None)
-        except (*UNREADABLE, KeyError):
+        except UNREADABLE:
             unread += 1
             continue
         # The same response logged twice is one request. A mock that reuses an id makes several.

@@ -48,6 +48,9 @@ class StatedTotals:
 
     def settle(self, log: Log) -> None:
         """Keep the surplus over the requests as `log.unattributed`, and mark their outputs."""
+        if self._results and not log.requests:
+            log.notes.append("A result alone is only a sum: use --output-format stream-json.")
+            return
         covered = self._results[-1][1] if self._results else 0
         log.unattributed = tuple(self._surplus(log.requests[:covered]))
         is_short = any(usage.output_tokens for usage in log.unattributed)

@@ -1,5 +1,6 @@
 """Where Claude Code puts a session's subagents: beside its file, or under `<id>/subagents/`."""
 
+import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -7,6 +8,8 @@ from pathlib import Path
 import msgspec
 
 from lesson_kit.logs.lines import entries, open_lines
+
+_ID = re.compile(r"[\w-]{1,100}")
 
 
 class _Line(msgspec.Struct):
@@ -17,14 +20,13 @@ def is_subagent(file: Path) -> bool:
     return file.name.startswith("agent-") and file.name.endswith(".jsonl")
 
 
-def homes(file: Path, session_id: str | None) -> list[Path]:
-    """`<project>/<id>` for each session that this file may be part of, the likeliest first."""
-    named = (
-        [file.parent / session_id] if session_id and session_id.replace("-", "").isalnum() else []
-    )
+def homes(file: Path, session_id: str | None) -> list[tuple[str, ...]]:
+    """`<project>/<id>`, in parts, for each session the file may belong to, likeliest first."""
+    *folders, name = file.parts
+    named = [(*folders, session_id)] if session_id and _ID.fullmatch(session_id) else []
     if not is_subagent(file):
-        return list(dict.fromkeys([file.with_suffix(""), *named]))
-    return [*(folder.parent for folder in file.parents if folder.name == "subagents"), *named]
+        return list(dict.fromkeys([(*folders, name.rpartition(".")[0] or name), *named]))
+    return [*(file.parts[:i] for i, part in enumerate(folders) if part == "subagents"), *named]
 
 
 def files_of(file: Path, session_id: str | None) -> Iterator[Path]:
@@ -32,7 +34,7 @@ def files_of(file: Path, session_id: str | None) -> Iterator[Path]:
         return
     own = homes(file, session_id)
     for home in own:
-        yield from sorted((home / "subagents").rglob("agent-*.jsonl"))
+        yield from sorted(Path(*home, "subagents").rglob("agent-*.jsonl"))
     for beside in sorted(file.parent.glob("agent-*.jsonl")):
         if beside.is_file() and set(own) & set(homes(beside, _session_id(beside))):
             yield beside

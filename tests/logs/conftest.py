@@ -1,0 +1,12 @@
+import pytest
+from logs.made_up import write
+
+import lesson_kit as kit
+
+
+@pytest.fixture
+def load(tmp_path):
+    """Write the lines to a file whose name gives nothing away, and load it."""
+    return lambda *lines, tail="", **options: kit.load(
+        write(tmp_path / "log", *lines, tail=tail), **options
+    )

@@ -1,0 +1,227 @@
+from decimal import Decimal
+
+import pytest
+from logs.made_up import (
+    OPUS,
+    SONNET,
+    assistant,
+    call,
+    closing,
+    parts,
+    result,
+    streamed,
+    subagent,
+    text,
+    usage,
+    user,
+    write,
+)
+
+import lesson_kit as kit
+
+BOUNDARY = {"type": "system", "subtype": "compact_boundary", "sessionId": "s"}
+
+
+def outputs(session):
+    return [turn.usage.output_tokens for turn in session.turns]
+
+
+def sizes_by_thread(session):
+    return {name: [turn.size for turn in turns] for name, turns in session.threads.items()}
+
+
+def test_the_size_is_all_three_parts(load):
+    assert load(assistant("a", usage(3, 180_000, 500))).sizes == [180_503]
+
+
+def test_null_cache_fields_count_as_zero(load):
+    assert load(assistant("a", usage(12, None, None))).sizes == [12]
+
+
+@pytest.mark.parametrize("counts", [(9, 9, 159), (9, 159, 9), (159, 9, 9)])
+def test_one_id_is_one_request_with_its_largest_output(load, counts):
+    lines = [assistant("a", usage(100, output=count)) for count in counts]
+    session = load(lines[0], user(result("t", "between")), *lines[1:])
+    assert (session.sizes, outputs(session)) == ([100], [159])
+
+
+def test_each_field_is_its_own_largest_even_across_other_requests(load):
+    an_hour = {"ephemeral_1h_input_tokens": 70}
+    first = assistant("a", usage(5, 0, 70, cache_creation=an_hour))
+    merged = load(first, assistant("b", 2000), assistant("a", usage(0, 900, None))).turns[0]
+    assert (merged.size, merged.usage.cache_creation_1h_tokens) == (975, 70)
+
+
+def test_a_count_far_below_the_content_makes_the_cost_a_lower_bound(load):
+    session = load(assistant("a", usage(100_000, output=2), text("word " * 400)))
+    assert session.cost_text == "at least $0.40"
+    assert load(assistant("a", usage(100, output=25), call("t"))).cost_is_lower_bound
+
+
+def test_a_null_stop_reason_or_a_short_reply_is_no_placeholder(load):
+    assert not load(assistant("a", usage(100, output=4), text("Yes."))).cost_is_lower_bound
+    early, late = usage(100, output=1), usage(100, output=500)
+    lines = assistant("a", early, text("word " * 400)), assistant("a", late, call("t"))
+    assert not load(*lines).cost_is_lower_bound
+
+
+def test_synthetic_messages_and_unknown_lines_are_not_requests(load):
+    session = load(
+        {"type": "summary", "summary": "A title"},
+        assistant("a", 100),
+        assistant("e", usage(output=0), text("API Error"), model="<synthetic>"),
+        {"type": "from-the-future", "message": "a string", "usage": 7, "timestamp": "soon"},
+    )
+    assert (session.sizes, session.notes) == ([100], ())
+
+
+def test_subagents_are_found_beside_and_below_and_keep_their_own_curves(tmp_path):
+    helper = assistant("h1", 500, **subagent("near"))
+    main = write(
+        tmp_path / "s.jsonl",
+        assistant("a", 1000),
+        {"type": "progress", "sessionId": "s", "data": {"message": helper}},
+        user(result("t", "done"), toolUseResult={"usage": usage(500)}),
+        assistant("b", 1100),
+    )
+    write(tmp_path / "agent-near.jsonl", helper, assistant("h2", 600, **subagent("near")))
+    write(tmp_path / "agent-x.jsonl", assistant("x", 9, sessionId="other", **subagent("x")))
+    copied = assistant("a", 1000, **subagent("deep"))
+    deep = tmp_path / "s" / "subagents" / "workflows" / "w" / "agent-deep.jsonl"
+    write(deep, copied, assistant("d", 1050, **subagent("deep")))
+    expected = {"main": [1000, 1100], "near": [500, 600], "deep": [1050]}
+    assert sizes_by_thread(kit.load(main)) == expected
+    assert kit.load(main).cost == Decimal("0.022")
+    assert sizes_by_thread(kit.load(main.rename(tmp_path / "renamed.txt"))) == expected
+
+
+def test_subagents_without_ids_are_told_apart_by_their_parents(load):
+    def side(uuid, parent):
+        return {"isSidechain": True, "uuid": uuid, "parentUuid": parent}
+
+    session = load(
+        user("one", **side("1", None)),
+        user("two", **side("2", None)),
+        assistant("b", 200, **side("3", "2")),
+        assistant("a", 100, **side("4", "1")),
+        assistant("c", 300, **side("5", "3")),
+    )
+    assert sizes_by_thread(session) == {"subagent 2": [200, 300], "subagent 1": [100]}
+
+
+def test_growth_goes_to_what_the_model_saw(load):
+    image = {"type": "image", "source": {"type": "base64", "data": "A" * 400_000}}
+    calls = call("1", file_path="/home/ada/shop/a.py"), call("2", file_path="logo.png")
+    session = load(
+        user("Go"),
+        assistant("a", usage(1000, output=100), *calls),
+        user(result("1", "x" * 5440), toolUseResult={"content": "x" * 90_000}),
+        user(result("2", [image])),
+        assistant("b", 4100),
+    )
+    assert parts(session.turns[1]) == [("model", 100), ("Read a.py", 1500), ("Read logo.png", 1500)]
+    assert [part.characters for part in session.turns[1].added[1:]] == [5440, 0]
+
+
+@pytest.mark.parametrize(
+    ("folder", "arguments", "target"),
+    [
+        ("C:\\shop", {"file_path": "C:\\shop\\src\\a.py"}, "src/a.py"),
+        ("/home/ada/shop", {"file_path": "/home/ada/shop-secrets/key"}, ""),
+        ("/home/ada/shop", {"file_path": "/home/ada/shop/../.ssh/id"}, ""),
+        ("/home/ada/shop", {"command": "cat secret"}, ""),
+        ("/", {"file_path": "/home/ada/a.py"}, ""),
+        (None, {"file_path": "/home/ada/a.py"}, ""),
+    ],
+)
+def test_a_target_is_only_ever_a_path_inside_the_project(load, folder, arguments, target):
+    asked = user("Go", cwd=folder), assistant("a", 100, call("t", **arguments))
+    session = load(*asked, user(result("t", "x")), assistant("b", 160))
+    assert session.turns[1].added[-1].target == target
+
+
+def test_a_compaction_restarts_from_the_prefix_and_the_summary(load):
+    summary = user("s" * 3400, isCompactSummary=True)
+    session = load(assistant("a", 9000), assistant("b", 90_000), BOUNDARY, summary,
+                   assistant("c", 10_500))  # fmt: skip
+    assert [turn.restart for turn in session.turns] == [None, None, "compaction"]
+    assert parts(session.turns[2]) == [("prefix", 9000), ("summary", 1000), ("unexplained", 500)]
+    assert "summary is not in the log" in session.notes[0]
+
+
+def test_odd_characters_stay_inside_their_line(load):
+    cut_emoji = '{"type":"assistant","message":{"id":"b","content":"\\ud83d","usage":%s}}'
+    session = load(assistant("a", 100, text("a\u2028b\x85c")), cut_emoji % '{"input_tokens":200}')
+    assert (session.sizes, session.turns[0].gaps) == ([100, 200], ())
+    assert not any("Skipped" in note for note in session.notes)
+
+
+def test_damaged_and_half_written_lines_are_skipped_and_reported(load):
+    lines = "\0\0{", assistant("a", 100), assistant("b", usage(-5)), '{"a":' * 100_000
+    session = load(*lines, assistant("c", 300), tail='{"type":"assistant","mess')
+    assert session.sizes == [100, 300]
+    assert session.notes == ("Skipped 4 damaged or half-written lines of log (1, 3, 4, 6).",)
+
+
+@pytest.mark.parametrize(
+    ("model", "counts", "dollars"),
+    [
+        (SONNET, usage(2500, 41_000, 785, 0), "0.02274375"),
+        (OPUS, usage(0, 1_000_000, 0, 0), "0.20"),
+        (
+            OPUS,
+            usage(1000, 100_000, 30_000, 2000)
+            | {"cache_creation": {"ephemeral_1h_input_tokens": 10_000}}
+            | {"server_tool_use": {"web_search_requests": 2}},
+            "0.264",
+        ),
+    ],
+)
+def test_prices(load, model, counts, dollars):
+    assert load(assistant("a", counts, model=model)).cost == Decimal(dollars)
+
+
+def test_an_unknown_model_has_tokens_and_no_cost(load):
+    session = load(assistant("a", 100, model="home-made-1"))
+    assert (session.tokens_sent, session.cost, session.cost_text) == (100, None, "unknown")
+
+
+def test_a_result_line_is_a_sum_and_not_a_request(load):
+    session = load(streamed(assistant("a", 10)), streamed(assistant("b", 20)), closing(30, 100))
+    assert (session.tokens_sent, session.unattributed) == (30, ())
+    assert not session.cost_is_lower_bound
+
+
+def test_the_surplus_of_a_result_stays_in_one_piece(load):
+    session = load(
+        streamed(assistant("a", usage(1000, output=1))),
+        streamed(assistant("h", usage(500, output=1)), "toolu_1"),
+        streamed(assistant("b", usage(1500, output=2))),
+        closing(3000, 1004, f"{OPUS}[1m]", **{"claude-haiku-4-5": {"inputTokens": 1000}}),
+    )
+    assert sizes_by_thread(session) == {"main": [1000, 1500], "toolu_1": [500]}
+    assert outputs(session) == [1, 1, 2]
+    left = [(u.model, u.input_tokens, u.output_tokens) for u in session.unattributed]
+    assert left == [(OPUS, 0, 1000), ("claude-haiku-4-5", 1000, 0)]
+    assert (session.cost, session.cost_is_lower_bound) == (Decimal("0.03308"), False)
+
+
+def test_a_model_under_two_names_is_not_billed_twice(load):
+    request = streamed(assistant("a", 100, model="claude-sonnet-4-5-20250929"))
+    assert load(request, closing(100, 50, "us.anthropic.claude-sonnet-4-5-v1:0")).unattributed == ()
+
+
+@pytest.mark.parametrize("second", [closing(300, 900), closing(200, 500)], ids=["same", "new"])
+def test_results_of_one_process_are_running_totals_and_of_two_are_added(load, second):
+    first = streamed(assistant("a", 100)), closing(100, 400)
+    session = load(*first, streamed(assistant("b", 200)), second)
+    assert [(u.input_tokens, u.output_tokens) for u in session.unattributed] == [(0, 800)]
+
+
+def test_a_stream_without_its_result_is_a_lower_bound(load):
+    assert load(streamed(assistant("a", 100))).cost_is_lower_bound
+
+
+def test_a_result_alone_says_how_to_get_the_requests(load):
+    with pytest.raises(kit.KitError, match="--output-format stream-json"):
+        load(closing(100, 50))

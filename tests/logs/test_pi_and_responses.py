@@ -1,0 +1,107 @@
+import json
+from decimal import Decimal
+
+import pytest
+from logs.made_up import PI_HEADING, call, parts, pi, pi_reply, response, text, usage
+
+import lesson_kit as kit
+
+
+def test_pi_input_excludes_the_cache_and_writes_last_five_minutes(load):
+    session = load(PI_HEADING, pi_reply(0, 2500, read=41_000, written=785, output=0))
+    assert (session.sizes, session.cost) == ([44_285], Decimal("0.02274375"))
+
+
+def test_pi_aborted_turns_are_requests_only_if_they_have_usage(load):
+    empty, begun = pi_reply(0, 0, output=0, stop="aborted"), pi_reply(1, 900, stop="aborted")
+    session = load(PI_HEADING, empty, begun)
+    assert (session.sizes, session.cost_is_lower_bound) == ([900], True)
+
+
+def test_pi_prices_each_request_by_its_own_model(load):
+    session = load(PI_HEADING, pi_reply(0, 1000), pi_reply(5, 2000, model="gpt-5.1-codex"))
+    assert list(session.frame()["cost"]) == [0.00375, 0.003]
+
+
+def test_pi_names_results_and_marks_compactions(load):
+    asks = {"type": "toolCall", "id": "t", "name": "read", "arguments": {"path": "a.py"}}
+    session = load(
+        PI_HEADING,
+        pi_reply(0, 1000, asks),
+        pi("toolResult", text("x" * 9000), toolCallId="t", toolName="read"),
+        pi_reply(5, 4050),
+        {"type": "compaction", "summary": "s" * 340, "tokensBefore": 4100},
+        pi_reply(9, 1100),
+    )
+    assert parts(session.turns[1]) == [("model", 50), ("read a.py", 3000)]
+    assert parts(session.turns[2]) == [("prefix", 1000), ("summary", 100)]
+    assert [(turn.restart, turn.seconds) for turn in session.turns[1:]] == [
+        (None, 5),
+        ("compaction", 9),
+    ]
+
+
+RESPONSES = [response("msg_1", 1000, call("t", "grep")), response("msg_2", 9050, text("Done"))]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        RESPONSES,
+        [RESPONSES],
+        [json.dumps(RESPONSES, indent=2)],
+        [json.dumps(RESPONSES, indent=0)],
+        [json.dumps(each, indent=2) for each in RESPONSES],
+        [{"request": {"max_tokens": 9}, "response": each} for each in RESPONSES],
+        [RESPONSES[0], {"type": "error", "error": {}}, RESPONSES[0], RESPONSES[1]],
+    ],
+)
+def test_responses_however_they_were_saved(load, lines):
+    session = load(*lines)
+    assert (session.sizes, session.notes) == ([1000, 9050], ())
+    assert parts(session.turns[1]) == [("model", 50), ("grep", 8000)]
+
+
+def test_an_array_that_breaks_off_keeps_what_came_before(load):
+    session = load(json.dumps(RESPONSES, indent=2)[:-60])
+    assert session.sizes == [1000]
+    assert "half-written JSON" in session.notes[0]
+
+
+def test_iterations_give_the_size_and_the_bill(load):
+    passes = [
+        usage(180_000, output=3500, type="compaction"),
+        usage(23_000, output=1000, type="message"),
+    ]
+    session = load(response("msg_1", usage(23_000, output=1000, iterations=passes)))
+    assert (session.sizes, session.cost) == ([23_000], Decimal("0.902"))
+
+
+def test_responses_of_the_simulated_api_stay_simulated(load):
+    reply = kit.connect().messages.create(
+        model=kit.MODEL, max_tokens=500, messages=[{"role": "user", "content": "Hi"}]
+    )
+    session = load(reply.model_dump_json())
+    assert (session.source, session.sizes) == ("simulated", [kit.request_size(reply.usage)])
+
+
+def test_every_real_response_body_loads(real):
+    files = set((real / "wire").glob("json_*.json")) - {real / "wire" / "json_count_tokens.json"}
+    assert len(files) > 10
+    for file in files:
+        body = json.loads(file.read_bytes())
+        assert kit.load(file).sizes == [kit.request_size(body["usage"])]
+
+
+@pytest.mark.parametrize("content", ["", "Dear diary", '{"a": 1}', "name,size\nbox,3", "[1, 2]"])
+def test_anything_else_gets_the_list_of_formats(load, content):
+    with pytest.raises(kit.KitError, match=r"Claude Code transcript, stream-json, a pi .* CSV"):
+        load(tail=content)
+
+
+def test_deep_nesting_and_binary_files_are_refused(load, tmp_path):
+    with pytest.raises(kit.KitError, match="nested too deeply"):
+        load('{"a":' * 100_000)
+    (tmp_path / "book.xlsx").write_bytes(b"PK\x03\x04\x00\xff")
+    with pytest.raises(kit.KitError, match="binary"):
+        kit.load(tmp_path / "book.xlsx")

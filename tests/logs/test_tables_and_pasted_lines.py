@@ -1,0 +1,117 @@
+from decimal import Decimal
+
+import pytest
+from logs.made_up import OPUS, assistant, response
+
+import lesson_kit as kit
+
+COUNTS = ["thread", "turn", "model", "input_tokens", "size", "output_tokens", "cost", "restart"]
+
+
+def test_lines_among_other_output(load):
+    session = load(
+        "$ python agent.py",
+        '    print(f"turn {turn}: request {size:,} tokens, reply {reply}")',
+        "\x1b[32mturn 1: request 1,200 tokens, reply 87\x1b[0m",
+        '{"tool": "read_file"}',
+        response("msg_1", 1200),
+        "12:00:01 INFO Turn 2: request 12345 tokens, reply 1,024, done",
+        "turn 2: request 12,345 tokens, reply 1024",
+        "turn 1: request 300 tokens, reply 5 (thread 2)",
+        "turn 3: request 14,0",
+    )
+    assert [(t.thread, t.size, t.usage.output_tokens) for t in session.turns] == [
+        ("main", 1200, 87),
+        ("main", 12_345, 1024),
+        ("thread 2", 300, 5),
+    ]
+    assert session.notes[0] == "Skipped line 9 of log: damaged or half written."
+
+
+def test_pasted_lines_invent_no_model_split_or_cost(load):
+    line = "turn 1: request 900 tokens, reply 5"
+    assert load(line).frame()[["model", "input_tokens", "cost"]].isna().all(axis=None)
+    named = load(line, model=OPUS)
+    assert (named.turns[0].model, named.cost) == (OPUS, None)
+
+
+def test_several_runs_and_missing_turns(load):
+    session = load(*(f"turn {n}: request {n}00 tokens, reply 5" for n in (1, 2, 1, 4)))
+    assert [len(turns) for turns in session.threads.values()] == [2, 2]
+    assert "2 runs" in session.notes[0]
+    assert "skip 2" in session.notes[1]
+
+
+def test_a_replay_loads_back_with_its_label(load, capsys):
+    original = kit.load("first-job")
+    original.replay()
+    session = load(capsys.readouterr().out)
+    assert (session.sizes, session.source) == (original.sizes, "simulated")
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "turn,input_tokens,cache_read_input_tokens,cache_creation_input_tokens,output_tokens\n"
+        "1,1200,,,80\n2,3,1200,11000,90",
+        'Input tokens\n\nTurn,Input,Cache read,Cache Write,Output\n1,"1,200",0,0,80\n,,,,\n'
+        '2,3,"1,200","11,000",90\nTotal,"1,203","1,200","11,000",170\nExported on 1 May 2026',
+        "sep=;\nTURN;INPUT;CACHE_READ;CACHE_WRITE;OUTPUT\n2;3;1.200;11.000;90,0\n1;1.200;0;0;80",
+        "size\tcache read\tcache write\treply\n1 200\t0\t0\t80\n۱۲٬۲۰۳\t1200.0\t11'000\t90",
+        "| turn | in | cache read | cache write | out |\n|---|---|---|---|---|\n"
+        "| 1 | 1,200 | 0 | 0 | 80 |\n| 2 | 3 | 1,200 | 11,000 | 90 |",
+    ],
+)
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8-sig", "\r\n"), ("utf-16", "\r")])
+def test_tables_as_people_save_them(tmp_path, table, encoding, newline):
+    (tmp_path / "t.csv").write_text(table, encoding=encoding, newline=newline)
+    session = kit.load(tmp_path / "t.csv", model=OPUS)
+    assert (session.sizes, session.cost) == ([1200, 12_203], Decimal("0.063452"))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_log_redirected_by_powershell(load, tmp_path, encoding):
+    plain = load(assistant("a", 100), assistant("b", 200))
+    content = (tmp_path / "log").read_text(encoding="utf-8")
+    (tmp_path / "log").write_text(content, encoding=encoding, newline="\r\n")
+    assert kit.load(tmp_path / "log") == plain
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ("turn,size\n1,12.5", r"Line 2 .* '12.5' where a whole number"),
+        ("turn,size\n1,-3", "'-3'"),
+        ("turn,size\n1,1.23E+04", "whole number"),
+        ("turn,size,reply\n1,12,345,80", "put numbers such as 12,345 in quotes"),
+        ("size,input,cache_read\n100,10,20", "a size of 100, but input and cache counts of 30"),
+        ("size,request size\n1,2", "mean the same"),
+        ("input_tokens,cached_tokens\n1,2", "'cached_tokens'; name it"),
+        ("turn,size,reply\n1,,5", "neither a size nor"),
+        ("turn,size", "no requests"),
+    ],
+)
+def test_an_ambiguous_table_names_the_cause(load, table, message):
+    with pytest.raises(kit.KitError, match=message):
+        load(table)
+
+
+def test_what_a_table_lacks_is_a_gap(load):
+    session = load("model,input_tokens", f"{OPUS},900")
+    assert (session.turns[0].gaps, session.cost) == (("cache_split", "output"), None)
+    assert "taken as the whole size" in session.notes[0]
+
+
+def test_a_cost_column_that_disagrees_is_reported(load):
+    session = load("model,input,cache_read,output,cost", f"{OPUS},1000000,0,0,2.00")
+    assert session.cost == 4
+    assert "own costs sum to $2.00" in session.notes[0]
+
+
+@pytest.mark.parametrize("name", ["long-job", "real-compaction"])
+def test_the_kits_own_tables_load_back(load, cli, name):
+    original = kit.load(name)
+    for table in (original.frame().to_csv(), cli("report", name, "--csv").out):
+        session = load(table)
+        assert session.frame()[COUNTS].equals(original.frame()[COUNTS])
+        assert (session.cost_text, session.source) == (original.cost_text, original.source)
