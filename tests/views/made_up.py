@@ -1,5 +1,8 @@
 """Small sessions with figures that a test can work out by hand."""
 
+import html
+import re
+
 from lesson_kit.models import COURSE_MODEL
 from lesson_kit.session import Session
 from lesson_kit.turn import Part, Turn
@@ -42,3 +45,8 @@ def awkward():
     ]
     session.notes, session.credit, session.answer = (HOSTILE,), HOSTILE, HOSTILE
     return session
+
+
+def text_of(markup):
+    """What a reader sees of some HTML."""
+    return html.unescape(re.sub("<[^>]*>", "", markup))

@@ -189,13 +189,13 @@ class Chart(Picture):
         return self.finish(title, source, why)
 
     def finish(self, title: str, source: str, details: str = "") -> "Chart":
-        """Put the finding on top, then the source, then the key. Further lines of `source` go below."""
+        """The finding on top, then the source and the key. Later lines of `source` go below."""
         source, *footnotes = source.split("\n")
         self.title = title
-        self.alt = " ".join([title if title.endswith("?") else f"{title}.", details, f"({source})"])
+        self.alt = " ".join(filter(None, [f"{title}.", details, f"({source})"]))
         if footnotes:
             small = "\n".join(textwrap.fill(line, int(self._inches * 17)) for line in footnotes)
-            below = {
+            below: dict[str, Any] = {
                 "xycoords": ("axes fraction", self.ax.xaxis.label),
                 "textcoords": "offset points",
             }

@@ -126,7 +126,7 @@ class Findings:
         if session.unattributed:
             extra = session.unattributed_cost()
             yield (
-                f"The total includes {dollars(extra and extra.total)} that the log states "
+                f"The total includes {dollars(extra.total if extra else None)} that the log states "
                 "for the session but for no one request."
             )
         if unexplained := self.sent.get("unexplained"):

@@ -10,6 +10,8 @@ from lesson_kit.views.markup import Markup, block, tag
 MOST_BARS = 160
 _HEIGHT = 250
 _LEFT, _RIGHT, _TOP, _BOTTOM = 72, 14, 28, 36
+# On white like the other charts, since some of the colours vanish in a dark theme.
+_CARD = "flex:1 1 300px;padding:6px;color:#222;background:#fff"
 _GRID = 'stroke="currentColor" stroke-opacity=".2"'
 
 
@@ -27,12 +29,12 @@ def bars(
     """
     columns = list(zip(*(layer.values for layer in layers), strict=True))
     tops = [sum(value for value in column if value > 0) for column in columns]
-    lowest = min(sum(column) - top for column, top in zip(columns, tops, strict=True))
+    lowest = min(sum(value for value in column if value < 0) for column in columns)
     turns = max(len(columns), len(outline))
     step = _round_step((max(*tops, *outline, 0) - lowest) / 4)
-    first, last = math.floor(lowest / step + 1e-9), math.ceil(max(*tops, *outline, step) / step)
+    last = math.ceil(max(*tops, *outline, step) / step)
     across = (width - _LEFT - _RIGHT) / turns
-    up = (_HEIGHT - _TOP - _BOTTOM) / ((last - first) * step)
+    up = (_HEIGHT - _TOP - _BOTTOM) / (last * step - lowest)
 
     def x(turn: float) -> str:
         return f"{_LEFT + (turn - 0.5) * across:.1f}"
@@ -42,7 +44,7 @@ def bars(
 
     shapes = [f'<text x="0" y="13">{html.escape(unit)}</text>']
     money = f"${{:,.{0 if step >= 1 else max(2, -math.floor(math.log10(step)))}f}}"
-    for value in (line * step for line in range(first, last + 1)):
+    for value in (line * step for line in range(math.ceil(lowest / step), last + 1)):
         number = (money if unit.startswith("dollars") else "{:,.12g}").format(value)
         shapes.append(f'<path d="M{_LEFT} {y(value)}H{width - _RIGHT}" {_GRID}/>')
         shapes.append(
@@ -67,7 +69,7 @@ def bars(
         shapes.append(
             f'<path d="{"".join(boxes)}" fill="{colour}" opacity="{0.2 if faded else 1}"/>'
         )
-    if outline:
+    if outline and not all(map(math.isclose, outline, tops)):
         stairs = "".join(
             f"V{y(outline[tallest])}H{x(end + 0.5)}" for _, end, tallest in _groups(outline, turns)
         )
@@ -82,7 +84,7 @@ def bars(
         tag("span", block(colour, 11), f" {name}", style="display:inline-block;margin-right:.9em")
         for name, colour, _ in layers
     )
-    return tag("div", picture, tag("div", *key), style=f"flex:1 1 300px;max-width:{width}px")
+    return tag("div", picture, tag("div", *key), style=f"{_CARD};max-width:{width}px")
 
 
 def _round_step(rough: float) -> float:

@@ -10,7 +10,7 @@ from lesson_kit import models
 from lesson_kit.analysis.changes import UNCHANGED
 from lesson_kit.analysis.estimate import estimate
 from lesson_kit.analysis.remedies import COMPARED_MODELS
-from lesson_kit.analysis.what_if import what_if
+from lesson_kit.analysis.what_if import what_if, with_gaps_filled
 from lesson_kit.analysis.window import overflow
 from lesson_kit.errors import KitError
 from lesson_kit.session import Session
@@ -34,15 +34,16 @@ _STYLE = """<style>
 class Sliders(ipywidgets.VBox):  # type: ignore[misc]
     """`.controls` by name, above a `.view` that is drawn again whenever one of them moves."""
 
-    def __init__(self, draw: Callable[..., str], controls: Mapping[str, Any]) -> None:
-        self.controls, self.view = controls, ipywidgets.HTML()
-        self._draw = draw
-        for control in controls.values():
+    def __init__(self, draw: Callable[..., str], *columns: Mapping[str, Any]) -> None:
+        self.controls = {name: control for column in columns for name, control in column.items()}
+        self.view, self._draw = ipywidgets.HTML(), draw
+        for control in self.controls.values():
             control.observe(self._redraw, "value")
         self._redraw()
-        rows = ipywidgets.Box(list(controls.values()), layout={"flex_flow": "row wrap"})
+        boxes = [ipywidgets.VBox(list(column.values())) for column in columns]
+        self.panel = ipywidgets.Box(boxes, layout={"flex_flow": "row wrap"})
         style = ipywidgets.HTML(_STYLE, layout={"display": "none"})
-        super().__init__([style, rows, self.view], layout={"max_width": "880px"})
+        super().__init__([style, self.panel, self.view], layout={"max_width": "880px"})
         self.add_class("lesson-kit")
 
     def _redraw(self, _: object = None) -> None:
@@ -93,8 +94,9 @@ class _Baseline:
     def beside(self, session: Session) -> Markup:
         headline = tag("b", f"{session.tokens_sent:,} tokens sent, {bill(session)}")
         cost, versus = session.cost, ""
-        if cost is not None and self.cost is not None and cost != self.cost:
-            versus = f": {change(float(cost), float(self.cost))} {self.name}"
+        changed = session is not self.session
+        if changed and cost is not None and self.cost is not None:
+            versus = f". That costs {change(float(cost), float(self.cost))} {self.name}."
         charts = [bars(holdings(session), _SIZES, width=430, outline=self.session.sizes)]
         if cost is not None:
             spent = spending([session.cost_of(turn) for turn in session.thread()])
@@ -104,7 +106,7 @@ class _Baseline:
             "div",
             tag("div", headline, versus, style="font-size:1.25em;margin:.3em 0"),
             tag("div", *charts, style="display:flex;flex-wrap:wrap;gap:12px"),
-            aside(f"Dashed line: {self.name}. The figures are {provenance(session)}."),
+            aside(f"The figures are {provenance(session)}.", f" Dashed: {self.name}." * changed),
             _warning(too_long) if too_long else "",
         )
 
@@ -126,22 +128,25 @@ def calculator() -> Sliders:
     controls = {
         "turns": _number("turns", 20, 1, 200),
         "prefix": _number("prefix (tokens)", 1000, 500, 50_000),
-        "result": _number("result (tokens)", 1500, 100, 30_000),
+        "result": _number("result (tokens)", 4000, 100, 30_000),
         "model": _choice("model", names),
     }
-    return Sliders(draw, controls | _remedies({}))
+    return Sliders(draw, controls, _remedies({}))
 
 
 def what_if_sliders(session: Session) -> Sliders:
     """`kit.what_if` on a recorded session, with sliders for the cap, the cache and the budget."""
     turns_to_show(session)
-    recorded = _Baseline(session, "as it ran")
+    recorded = _Baseline(session, "the recording")
+    assumed = with_gaps_filled(session)[1]
 
     def draw(**settings: Any) -> str:
         changed = any(value is not UNCHANGED for value in settings.values())
-        return recorded.beside(what_if(session, **settings) if changed else session)
+        if not changed:
+            return recorded.beside(session)
+        return tag("div", recorded.beside(what_if(session, **settings)), *map(aside, assumed))
 
-    return Sliders(draw, _remedies({"as it ran": UNCHANGED}))
+    return Sliders(draw, _remedies({"as recorded": UNCHANGED}))
 
 
 def explore(session: Session, thread: str | None = None) -> Sliders:
@@ -152,7 +157,7 @@ def explore(session: Session, thread: str | None = None) -> Sliders:
     def draw(turn: int) -> str:
         now = turns[turn - 1]
         parts = sorted(now.added, key=lambda part: -abs(part.tokens))
-        arrived = [
+        arrived: list[tuple[str, str]] = [
             (_keyed(LOOKS[part.kind].colour, label(part.label, 44)), f"{part.tokens:+,}")
             for part in parts[:MOST_ARRIVALS]
         ]
@@ -177,7 +182,16 @@ def explore(session: Session, thread: str | None = None) -> Sliders:
             tag("div", *tables, style="display:flex;flex-wrap:wrap;gap:0 3em;align-items:start"),
         )
 
-    return Sliders(draw, {"turn": _number("turn", 1, 1, len(turns))})
+    slider = _number("turn", 1, 1, len(turns))
+    stepper = Sliders(draw, {"turn": slider})
+    stepper.panel.children += (_step("◀ back", slider, -1), _step("next ▶", slider, 1))
+    return stepper
+
+
+def _step(description: str, slider: Any, by: int) -> Any:
+    button = ipywidgets.Button(description=description, layout={"width": "90px"})
+    button.on_click(lambda _: setattr(slider, "value", slider.value + by))
+    return button
 
 
 def _keyed(colour: str, name: str) -> Markup:

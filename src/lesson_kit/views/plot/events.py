@@ -20,11 +20,9 @@ def biggest_jump(turns: Sequence[Turn]) -> tuple[int, str] | None:
     part, results = turn.largest_part, [one for one in turn.added if one.kind == "tool_result"]
     if part is None or part.kind == "unexplained":
         return number, f"+{max(steps):,} tokens"
-    if part in results and part.tokens < 0.9 * (together := sum(one.tokens for one in results)):
-        return (
-            number,
-            f"{label(part.label, 32)} and {len(results) - 1:,} more: +{together:,} tokens",
-        )
+    together = sum(one.tokens for one in results)
+    if part in results and part.tokens < 0.9 * together:
+        return number, f"{label(part.label, 30)} and {len(results) - 1} more: +{together:,} tokens"
     return number, f"{label(part.label, 40)}: +{part.tokens:,} tokens"
 
 
@@ -34,7 +32,7 @@ def mark_events(
     heights: Sequence[float],
     jump: tuple[int, str] | None = None,
 ) -> str:
-    """Point out `jump`, by default the biggest, and mark the restarts. Returns the same in words."""
+    """Point out `jump`, or else the biggest, and mark the restarts. Returns the same in words."""
     words = []
     if jump := jump or biggest_jump(turns):
         number, cause = jump

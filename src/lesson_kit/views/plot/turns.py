@@ -28,7 +28,7 @@ def sizes(
     quiz: bool = False,
     thread: str | None = None,
 ) -> Chart:
-    """The staircase. With `quiz`, bare bars to estimate the total from."""
+    """The staircase. With `quiz`, bare bars to read figures from."""
     turns = turns_to_show(session, thread)
     budget = None if budget is None else whole_number("budget", budget, most=10**9)
     heights = [turn.size for turn in turns]
@@ -43,9 +43,10 @@ def sizes(
         if budget:
             chart.level(budget, f"budget\n{budget:,}")
         if quiz:
-            title = f"{count(len(turns), 'request')}: how many tokens were sent in all?"
+            chart.ax.locator_params("y", nbins=16)  # enough lines to read heights with a pencil
+            title = "The size of each request"
             shown = ", ".join(f"{size:,}" for size in heights[:MOST_SEPARATE_BARS])
-            details = f"The first bars, in order: {shown}."
+            details = f"From the first bar on: {shown}."
         else:
             title, details = growth(turns, budget), mark_events(chart, turns, heights)
         return chart.finish(title, source(session, thread), details)
@@ -143,15 +144,18 @@ def cost(session: Session, ax: Axes | None = None, *, thread: str | None = None)
         return chart.finish(title, source(session, thread), f"In all: {split}. {events}")
 
 
-def guess(session: Session, guesses: Sequence[float], ax: Axes | None = None) -> Chart:
+def guess(
+    sizes: Session | Sequence[int], guesses: Sequence[float], ax: Axes | None = None
+) -> Chart:
     """One guess for each request, as characters ÷ 4 gives them, against the sizes."""
-    heights = [turn.size for turn in turns_to_show(session)]
+    heights = amounts("sizes", sizes.sizes if isinstance(sizes, Session) else sizes)
+    origin = source(sizes) if isinstance(sizes, Session) else "sizes from usage"
     guessed = amounts("guesses", guesses)
     if len(guessed) != len(heights):
         raise KitError(f"Give one guess for each of {len(heights):,} turns, not {len(guessed):,}.")
     title = (
         f"The last guess was {guessed[-1]:,.0f} tokens, "
-        f"{percent(guessed[-1], heights[-1])} of the request's {heights[-1]:,}"
+        f"{percent(guessed[-1], heights[-1])} of the request's {heights[-1]:,.0f}"
     )
     with drawing(ax) as chart:
         chart.stack(
@@ -160,8 +164,8 @@ def guess(session: Session, guesses: Sequence[float], ax: Axes | None = None) ->
         chart.line(guessed, BAD, label="characters ÷ 4")
         ends = [(heights[-1], "size", FAINT), (guessed[-1], "guess", BAD)]
         chart.label_ends([(y, f"{name}: {y:,.0f}", colour) for y, name, colour in ends])
-        details = f"The guesses sum to {sum(guessed):,.0f} and the sizes to {sum(heights):,}."
-        return chart.finish(title, source(session), details)
+        details = f"The guesses sum to {sum(guessed):,.0f} and the sizes to {sum(heights):,.0f}."
+        return chart.finish(title, origin, details)
 
 
 def task_share(session: Session, ax: Axes | None = None) -> Chart:
