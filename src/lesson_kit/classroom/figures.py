@@ -62,12 +62,16 @@ def read_figure(answer: object, unit: Unit) -> Fraction:
         return _read_text(answer, unit)
     if isinstance(answer, bool) or not isinstance(answer, Real | Decimal):
         raise Unclear(f"That is a {type(answer).__name__}. Which one number is your answer?")
-    if answer != answer or not 0 <= answer < LARGEST:  # type: ignore[operator]
-        raise Unclear("No answer here is negative, endless or undefined. What did you mean?")
+    try:
+        # Rounding takes away the error that arithmetic on floats leaves.
+        value = round(Fraction(float(answer)), 9)
+    except (ValueError, OverflowError):
+        raise Unclear("That is endless or undefined. What did you mean?") from None
+    if not 0 <= value < LARGEST:
+        raise Unclear("No answer here is negative, or anywhere near that large. What did you mean?")
     if not unit.slack and _COULD_BE_EITHER.fullmatch(str(answer)):
         raise _either(str(answer))
-    # Rounding takes away the error that arithmetic on floats leaves.
-    return round(Fraction(float(answer)), 9)
+    return value
 
 
 def _typed_without_quotes(groups: tuple[int, ...]) -> str:
@@ -80,15 +84,19 @@ def _typed_without_quotes(groups: tuple[int, ...]) -> str:
 def _read_text(typed: str, unit: Unit) -> Fraction:
     text = " ".join(plain_digits(shorten(typed, 100)).casefold().translate(_MARKS).split())
     found = _SHAPE.fullmatch(text)
-    if found is None:
+    # Made plain, 10² would read as 102.
+    if found is None or any(unicodedata.category(c) == "No" for c in typed):
         raise Unclear("I cannot find just one number there. Can you write it like 12345?")
     scale = _SCALES.get(found["scale"], 1) * Fraction(10) ** int(found["power"] or 0)
     words = {found["before"], found["after"]} - {"", unit.name, *unit.signs}
     if unit == DOLLARS and words in ({"cents"}, {"cent"}, {"¢"}):
         scale /= 100
     elif words:
-        raise Unclear(f"The answer looks like {unit.show(12)}. Can you write yours that way?")
-    value = _read_digits(found["digits"].replace(", ", ","), whole=not unit.slack and scale == 1)
+        raise Unclear(f"The unit here is “{unit.name}”. Can you give just the number?")
+    digits = found["digits"].replace(", ", ",")
+    if found["before"] == "$" and _COULD_BE_EITHER.fullmatch(digits):
+        digits = digits.replace(",", "")  # whoever writes $2,400 does not use a decimal comma
+    value = _read_digits(digits, whole=not unit.slack and scale == 1)
     if value * scale >= LARGEST:
         raise Unclear("That is larger than any answer here. What did you mean?")
     return value * scale

@@ -64,8 +64,9 @@ class Key(ABC):
         """The right answer, in Markdown."""
 
     @property
-    def marking_notes(self) -> list[str]:
-        return []
+    def accepted(self) -> str:
+        """What to accept when marking by hand."""
+        return self.shown
 
 
 @dataclass(frozen=True)
@@ -109,19 +110,19 @@ class Number(Key):
         return "*Answer with a whole number. This one is exact.*"
 
     def _rounded(self, value: Fraction | int) -> str:
-        return self.unit.show(round(value, 2) if self.unit.slack else round(value))
+        return self.unit.show(round(Fraction(value), 2) if self.unit.slack else round(value))
 
     @property
     def shown(self) -> str:
         return self._rounded(self.right)
 
     @property
-    def marking_notes(self) -> list[str]:
-        """For marking by hand: the range that counts, then what each mistake comes to."""
+    def accepted(self) -> str:
         slack = self._slack(self.right)
-        ends = " to ".join(self._rounded(self.right + side * slack) for side in (-1, 1))
-        likely = [f"{self._rounded(one.answer)}: {one.misconception}" for one in self.mistakes]
-        return [f"accept {ends}", *likely] if slack else likely
+        low, high = self.right - slack, self.right + slack
+        step = Fraction(1, 100) if self.unit.slack else 1
+        ends = (self._rounded(end * step) for end in (-(-low // step), high // step))
+        return f"{self.shown} ({' to '.join(ends)})" if slack else self.shown
 
 
 @dataclass(frozen=True)
@@ -135,7 +136,7 @@ class Choice(Key):
     def _mark(self, answer: object) -> Verdict:
         typed = _bare(answer) if isinstance(answer, str) else None
         for letter, option in zip(LETTERS, self.options, strict=False):
-            if typed in (letter, _bare(option)):
+            if typed in (letter, _bare(option), _bare(f"({letter}) {option}")):
                 for misconception, wrong, feedback in self.mistakes:
                     if wrong == option:
                         return Verdict("wrong", feedback, misconception, f"({letter})")
@@ -152,11 +153,6 @@ class Choice(Key):
     @property
     def shown(self) -> str:
         return f"({LETTERS[self.options.index(self.right)]}) {self.right}"
-
-    @property
-    def marking_notes(self) -> list[str]:
-        letter = dict(zip(self.options, LETTERS, strict=False))
-        return sorted(f"({letter[one.answer]}): {one.misconception}" for one in self.mistakes)
 
 
 def _bare(text: str) -> str:

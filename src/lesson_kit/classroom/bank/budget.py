@@ -104,7 +104,7 @@ def share_of_the_task(draw: Draw) -> Question:
     return Question(
         f"You describe a task with care, in {task:,} tokens. The first request is "
         f"{task + prefix:,} tokens. Twenty turns later a request holds {read:,} tokens read from "
-        f"the cache and {rest:,} others. The window is {WINDOW:,}.\n\n"
+        f"the cache and {rest:,} others.\n\n"
         "What percentage of that late request is your task?",
         Number(
             share,
@@ -121,9 +121,9 @@ def share_of_the_task(draw: Draw) -> Question:
                     "The model reads the cached tokens too. They compete for its attention.",
                 ),
                 Mistake(
-                    "the request fills the window",
-                    Fraction(100 * task, WINDOW),
-                    "Divide by the size of the request, not the window, and multiply by 100.",
+                    "a fraction is a percentage",
+                    share / 100,
+                    "That looks like a fraction of one. Multiply it by 100.",
                 ),
             ],
         ),

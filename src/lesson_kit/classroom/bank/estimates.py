@@ -149,9 +149,9 @@ def _cap_fault(cap: object, results: list[int], other: int, budget: int) -> str:
         return other + sum(min(result, at) for result in results)
 
     if size(float(cap)) > budget:
-        return f"gave {float(cap):,.0f}, which leaves the request over the budget"
+        return f"gave {float(cap) // 1:,.0f}, which leaves the request over the budget"
     if size(float(cap) + CAP_STEP + 1) <= budget:
-        return f"gave {float(cap):,.0f}, and a larger cap would fit"
+        return f"gave {float(cap) // 1:,.0f}, and a larger cap would fit"
     return ""
 
 

@@ -16,7 +16,8 @@ STUDENT = "'<student>'"
 _INSTRUCTIONS = """\
 1. Choose **Run ▸ Run All Cells** to see the questions. The figures are your own, so you can \
 share a method with a friend, but not an answer.
-2. Replace each `...` with your answer. You may work it out in Python, and add cells of your own.
+2. Replace each `...` with your answer: a number, a sum in Python, or text in quotes, like \
+`"12k"`. You may add cells of your own.
 3. Run the check under it. It says how your answer was read, not whether it is right. \
 `kit.hint("name")` gives a hint.
 4. Choose **Kernel ▸ Restart Kernel and Run All Cells**, save, and hand in this file.

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from nbclient.exceptions import CellTimeoutError, DeadKernelError
-from nbformat import NotebookNode, from_dict
+from nbformat import NotebookNode
 from nbgrader.api import Gradebook
 from nbgrader.converters import Autograde, GenerateAssignment
 from nbgrader.coursedir import CourseDirectory
@@ -19,7 +19,13 @@ from nbgrader.utils import is_grade
 from traitlets.config import Config
 
 from lesson_kit.classroom.instructor import assignment
-from lesson_kit.classroom.instructor.results import MOST_RUNS, Job, Outcome, Result
+from lesson_kit.classroom.instructor.results import (
+    MOST_RUNS,
+    STARTING_SECONDS,
+    Job,
+    Outcome,
+    Result,
+)
 from lesson_kit.classroom.study import VERDICT_TYPE
 from lesson_kit.files import write_whole
 
@@ -66,6 +72,7 @@ def _confine(scratch: Path) -> None:
     home, temporary = scratch / "home", scratch / "temporary"
     home.mkdir()
     temporary.mkdir()
+    tempfile.tempdir = str(temporary)
     kept = {name: os.environ[name] for name in _KEPT if name in os.environ}
     os.environ.clear()
     os.environ.update(
@@ -101,7 +108,7 @@ class _Run(Execute):  # type: ignore[misc]
 
     def __init__(self, job: Job) -> None:
         super().__init__(
-            timeout=job.seconds,
+            timeout_func=lambda cell: STARTING_SECONDS if cell.id == "setup" else job.seconds,
             iopub_timeout=job.seconds,
             interrupt_on_timeout=False,
             shutdown_kernel="immediate",
@@ -132,7 +139,7 @@ class _Run(Execute):  # type: ignore[misc]
             # nbgrader gives the mark to any test without an error, even one that never ran.
             if self.verdicts.get(cell.id, {}).get("result") != "right":
                 failure = {"output_type": "error", "ename": "", "evalue": "", "traceback": []}
-                cell.outputs = [from_dict(failure)]
+                cell.outputs = [NotebookNode(failure)]  # type: ignore[no-untyped-call]
         return nb, resources
 
     def preprocess_cell(self, cell: NotebookNode, resources: Any, index: int) -> Any:

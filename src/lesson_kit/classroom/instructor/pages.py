@@ -2,7 +2,7 @@
 
 import base64
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from lesson_kit.classroom import bank
 from lesson_kit.classroom.bank import Purpose
@@ -32,12 +32,13 @@ section + section { break-before: page }
 h1 { font-size: 15pt; margin: 0 } h2 { font-size: 11.5pt; margin: .9em 0 .2em }
 p { margin: .25em 0 } pre { margin: .3em 0 .8em 1em } tr, li { break-inside: avoid }
 td, th { vertical-align: top; padding: 0 .6em } th { border-bottom: 1px solid #999 }
-img { display: block; width: 88%; margin: auto }
+img { display: block; width: 100% }
 ol { display: grid; grid-template-columns: 1fr 1fr; gap: .9em 2.8em; padding-left: 1.5em }
 ol > li:first-child { grid-column: span 2 } ol > li::marker { font-weight: bold }
 ol table { border-collapse: collapse; font-size: 9pt }
 ol footer { margin-top: 2em; font-weight: bold }
-article { break-inside: avoid; font-size: 9pt } article tr { border-bottom: 1px solid #ddd }
+article { font-size: 7.5pt } article table { width: 100% }
+article tr { border-bottom: 1px solid #ddd }
 """
 
 
@@ -74,32 +75,27 @@ def worksheet(student: Student) -> str:
     return f"{head}{about}<ol>{''.join(items)}</ol>"
 
 
-def answer_key(students: Iterable[Student], exercises: Sequence[str]) -> str:
-    questions = {name: bank.find(name).question() for name in exercises}
-    functions = [name for name in exercises if isinstance(questions[name].key, Function)]
-    parts: list[str] = [
-        tag("h1", "Answer key"),
-        tag("p", "For the instructor. Beside each answer is what each misconception comes to."),
-    ]
-    for name in functions:
-        parts += [tag("h2", name, " (the same for everyone)"), to_html(questions[name].key.shown)]
+def answer_key(students: Collection[Student], exercises: Sequence[str]) -> str:
+    keys = {name: bank.find(name).question().key for name in exercises}
+    functions = [name for name in exercises if isinstance(keys[name], Function)]
     personal = [name for name in exercises if name not in functions]
-    for student in students:
-        rows = [
-            *_answers(student, "worksheet", WORKSHEET),
-            *_answers(student, "assignment", personal),
+    assignment = [tag("h1", "Answer key: assignment"), _answers(students, "assignment", personal)]
+    for name in functions:
+        assignment += [
+            tag("h2", name, " (the same for everyone)"),
+            Markup(to_html(keys[name].shown)),
         ]
-        answers = table(["", "exercise", "answer", "marking by hand"], rows, "<<<<")
-        parts.append(tag("article", tag("h2", _who(student)), answers))
-    return document("Answer key", ["".join(parts)])
+    sheet = [tag("h1", "Answer key: worksheet"), _answers(students, "worksheet", WORKSHEET)]
+    return document("Answer key", [tag("article", *sheet), tag("article", *assignment)])
 
 
-def _answers(student: Student, purpose: Purpose, names: Sequence[str]) -> list[list[object]]:
-    keys = {name: _question(name, student, purpose).key for name in names}
-    return [
-        [purpose, name, tag("b", key.shown), " · ".join(key.marking_notes)]
-        for name, key in keys.items()
-    ]
+def _answers(students: Iterable[Student], purpose: Purpose, names: Sequence[str]) -> Markup:
+    def answer(name: str, student: Student) -> str:
+        key = _question(name, student, purpose).key
+        return (key.accepted if purpose == "worksheet" else key.shown).replace(" tokens", "")
+
+    rows = ([_who(one), *(answer(name, one) for name in names)] for one in students)
+    return table(["student", *names], rows, "<" + ">" * len(names))
 
 
 def summary(marks: Sequence[Mark], exercises: Sequence[str]) -> str:

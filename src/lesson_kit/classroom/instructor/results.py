@@ -8,6 +8,7 @@ from lesson_kit.classroom.instructor.roster import Student
 
 # How often a notebook is run, each time without one more cell that hung or crashed.
 MOST_RUNS = 4
+STARTING_SECONDS = 60
 
 
 class Job(NamedTuple):

@@ -86,7 +86,10 @@ def _table(
             else 'it has no heading such as "Student ID", "Username", "Email" or "Name"; add one, '
             "or choose a column with --id-column"
         )
-    (_, header), *records = _records("\n".join(lines[start:]), delimiter)
+    *records, (last_line, last) = _records("\n".join([*lines[start:], "end"]), delimiter)
+    if last != ["end"]:
+        raise KitError(f"a quote on line {start + last_line} is never closed")
+    _, header = records.pop(0)
     keys = [squeezed(heading) for heading in header]
     twice = next((key for key in keys if key in known and keys.count(key) > 1), None)
     if twice:

@@ -1,5 +1,6 @@
 """Finding the notebooks that were handed in, and whose each one is."""
 
+import io
 import itertools
 import zipfile
 import zlib
@@ -97,7 +98,7 @@ def _notebook_files(place: Path) -> Iterator[tuple[str, Opener]]:
     if place.is_dir():
         files = (file for file in place.rglob("*") if file.is_file() and not file.is_symlink())
         for path in _notebooks(file.relative_to(place).as_posix() for file in files):
-            yield path, partial((place / path).open, "rb")
+            yield path, partial(io.FileIO, place / path)
         return
     if not place.exists():
         raise MissingFile(f"There is no folder or zip file at {place}.")
@@ -163,17 +164,19 @@ class _Names:
 
         Course systems put the sender first, and leave the end of the name to the student.
         """
-        handouts, named = set(), []
+        own_account = {made_for} if made_for else set()
+        handouts: set[str] = set()
+        named: list[set[str]] = []
         for part in PurePosixPath(path).parts:
             handout, rest = self._without_handout(words(part.lower().partition(".ipynb")[0]))
             handouts |= handout
             named += self._named_in(rest, alone=not handout)
         if not named:
-            claimed = handouts | ({made_for} if made_for else set())
+            claimed = handouts | own_account
             return (claimed.pop() if len(claimed) == 1 else None), False
         # Where two students share a name, the rest of the evidence may tell them apart.
         possible = named[0]
-        for evidence in (*named[1:], handouts, {made_for}):
+        for evidence in (*named[1:], handouts, own_account):
             possible = possible & evidence or possible
         return (next(iter(possible)) if len(possible) == 1 else None), True
 

@@ -12,11 +12,11 @@ from pathlib import Path
 
 import psutil
 
-from lesson_kit.classroom.instructor.results import MOST_RUNS, Job, Outcome
+from lesson_kit.classroom.instructor.results import MOST_RUNS, STARTING_SECONDS, Job, Outcome
 
 MOST_WORKERS, MOST_GIGABYTES = 8, 2
 # Beyond its stuck cells, a notebook has this many times one cell's limit in all, and time to start.
-CELL_LIMITS_IN_ALL, STARTING_SECONDS = 5, 60
+CELL_LIMITS_IN_ALL = 5
 _WATCH_SECONDS = 0.25
 
 
@@ -33,17 +33,25 @@ class _Worker:
     def __init__(self) -> None:
         self._pool: ProcessPoolExecutor | None = None
         self._started: set[psutil.Process] = set()
+        self.dismissed = False
 
     def mark(self, job: Job) -> Outcome:
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-            try:
-                return self._watch(job, Path(scratch))
-            except Exception as error:
-                self.stop()
-                reason = "it ran too long" if isinstance(error, TimeoutError) else repr(error)
-                return Outcome({}, [f"not marked: {reason}"])
-            finally:
-                self._kill_what_it_started()
+        # Two kernels that start at once can pick the same port, so a failure gets a second try.
+        for _ in range(2):
+            with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+                try:
+                    return self._watch(job, Path(scratch))
+                except TimeoutError:
+                    self.stop()
+                    return Outcome({}, ["not marked: the notebook as a whole ran too long"])
+                except Exception as error:
+                    self.stop()
+                    failure = type(error).__name__
+                finally:
+                    self._kill_what_it_started()
+            if self.dismissed:
+                break
+        return Outcome({}, [f"not marked: nbgrader could not run it ({failure})"])
 
     def _watch(self, job: Job, scratch: Path) -> Outcome:
         if self._pool is None:
@@ -97,4 +105,5 @@ def mark_all(jobs: Sequence[Job], advance: Callable[[int], None]) -> list[Outcom
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
         for worker in workers:
+            worker.dismissed = True
             worker.stop()

@@ -1,0 +1,215 @@
+import itertools
+import re
+from collections import Counter
+from fractions import Fraction
+
+import pytest
+
+import lesson_kit as kit
+from lesson_kit import prices
+from lesson_kit.classroom import bank, misconceptions
+from lesson_kit.classroom.draw import Draw, normal_id
+from lesson_kit.classroom.figures import TOKENS
+from lesson_kit.classroom.question import Function, Mistake, Number, Question
+from lesson_kit.classroom.render import asked, worked
+from lesson_kit.models import COURSE_MODEL
+
+STUDENTS = ["", *(f"student{number}" for number in range(60))]
+every_exercise = pytest.mark.parametrize(
+    "exercise", bank.exercises().values(), ids=bank.exercises()
+)
+
+
+def question(name, student=""):
+    return bank.find(name).question(student)
+
+
+def figures(text):
+    return [int(digits.replace(",", "")) for digits in re.findall(r"\d(?:[\d,]*\d)?", text)]
+
+
+def test_each_main_notebook_has_at_least_four():
+    per_notebook = Counter(exercise.notebook for exercise in bank.exercises().values())
+    assert all(per_notebook[notebook] >= 4 for notebook in range(1, 6))
+
+
+@every_exercise
+def test_the_right_answer_passes_and_each_mistake_gets_its_own_feedback(exercise):
+    for student in STUDENTS:
+        key = exercise.question(student).key
+        assert key.mark(key.right).result == "right"
+        assert len({mistake.feedback for mistake in key.mistakes}) == len(key.mistakes) > 0
+        for mistake in key.mistakes:
+            verdict = key.mark(mistake.answer)
+            assert (verdict.result, verdict.misconception) == ("wrong", mistake.misconception)
+            assert mistake.feedback in verdict.feedback
+
+
+@every_exercise
+def test_the_answer_as_the_solution_prints_it_passes(exercise):
+    for student in STUDENTS:
+        key = exercise.question(student).key
+        typed = key.shown
+        if isinstance(key, Function):
+            scope = {}
+            exec(typed.strip().removeprefix("```python").removesuffix("```"), scope)
+            typed = scope[key.name]
+        assert key.mark(typed).result == "right"
+
+
+@pytest.mark.parametrize(
+    ("name", "work"),
+    [
+        ("three-part-sum", lambda fresh, read, written, reply: fresh + read + written),
+        ("characters-over-four", lambda text, *parts: sum(parts) - text / 4),
+        ("is-it-growing", lambda *n: sum(n[5:8]) - sum(n[1:4])),
+        ("csv-tokens", lambda text, sample, tokens: text / sample * tokens),
+        ("whole-request", lambda alone, system, tools: system + tools - alone),
+        ("other-tokenizer", lambda count, a, b, c, d: count * (10 * a + b) / (10 * c + d)),
+        (
+            "whole-part-or-none",
+            lambda top, used, kept, rows, all: (top - used - kept) * rows // all,
+        ),
+        ("prefix-every-turn", lambda skill, turns, used: skill * turns),
+        ("one-read-many-turns", lambda tokens, first, last: tokens * len(range(first, last + 1))),
+        ("dearest-read", lambda _, *n: max(n[::2], key=lambda t: n[n.index(t) + 1] * (21 - t))),
+        ("cost-of-a-turn", lambda new, size, rate: size * rate / 1e6),
+        ("cost-with-a-cache", lambda *n: (n[0] * 4 + n[3] * 0.2 + n[6] * 5) / 1e6),
+        ("share-of-the-task", lambda task, first, read, rest: 100 * task / (read + rest)),
+        ("room-for-the-reply", lambda window, *parts: window - sum(parts)),
+        (
+            "when-it-compacts",
+            lambda budget, _, turn, size, step: next(
+                later for later in itertools.count(turn) if size + (later - turn) * step > budget
+            ),
+        ),
+        ("pencil-rule", lambda first, turns, last: turns * (first + last) / 2),
+        ("twice-the-turns", lambda first, step, *_: sum(first + step * n for n in range(40))),
+        ("price-the-session", lambda a, b, reply, i, o: (10 * (a + b) * i + 20 * reply * o) / 1e6),
+    ],
+)
+def test_the_key_follows_from_the_figures_in_the_question(name, work):
+    for student in STUDENTS:
+        one = question(name, student)
+        assert float(one.key.right) == pytest.approx(work(*figures(one.text)))
+
+
+def test_the_key_follows_from_the_chart():
+    for student in STUDENTS:
+        total, step = question("sum-of-the-bars", student), question("tallest-step", student)
+        assert total.key.right == sum(total.chart.sizes)
+        rises = [after - before for before, after in itertools.pairwise(step.chart.sizes)]
+        assert step.key.right == rises.index(max(rises)) + 2
+
+
+@pytest.mark.parametrize(
+    ("wrong", "misconception"),
+    [
+        (lambda sizes: sizes[-1], misconceptions.LAST_BAR),
+        (lambda sizes: sizes[0] * 20, misconceptions.FIRST_BAR),
+        (lambda sizes: round(sizes[-1] * 20, -4), misconceptions.EVERY_BAR_LAST),
+    ],
+)
+def test_the_classic_misreadings_of_the_chart(wrong, misconception):
+    one = question("sum-of-the-bars")
+    assert one.key.mark(wrong(one.chart.sizes)).misconception == misconception
+
+
+def test_an_estimate_states_its_tolerance_and_keeps_to_it():
+    one = question("sum-of-the-bars")
+    assert "Within 15%" in asked(one)
+    marks = [one.key.mark(one.key.right * share // 100).result for share in (84, 86, 114, 116)]
+    assert marks == ["wrong", "right", "right", "wrong"]
+
+
+def test_figures_are_drawn_again_until_the_answers_are_apart():
+    def often_too_close(draw):
+        mistake = Mistake("a slip", draw.number(90, 130), "No.")
+        return Question("?", Number(100, TOKENS, [mistake], within_percent=10), "", "")
+
+    exercise = bank.Exercise("close", 1, often_too_close)
+    assert min(exercise.question(one).key.mistakes[0].answer for one in STUDENTS) * 0.9 > 110
+
+
+def test_a_neighbours_number_is_seldom_right():
+    keys = [
+        [exercise.question(student).key for student in STUDENTS]
+        for exercise in bank.exercises().values()
+        if exercise.notebook <= 5 and isinstance(exercise.question().key, Number)
+    ]
+    copied = [
+        mine.mark(theirs.right).result for row in keys for mine, theirs in itertools.pairwise(row)
+    ]
+    assert Fraction(copied.count("right"), len(copied)) < 0.06
+
+
+def test_a_seed_gives_the_same_figures_everywhere():
+    draw = Draw("ada")
+    assert [draw.number(0, 999) for _ in range(3)] == [450, 820, 540]
+    assert question("sum-of-the-bars", "ada").key.right == 807_015
+
+
+def test_each_purpose_has_its_own_figures():
+    exercise = bank.find("three-part-sum")
+    purposes = ("study", "assignment", "worksheet")
+    assert len({exercise.question("ada", purpose).text for purpose in purposes}) == 3
+
+
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        ["ada lovelace", " Ada  LOVELACE\t", "ＡＤＡ\u00a0Lovelace", "\ufeffadalovelace"],
+        ["Zoë", "Zoe\u0308", "ZOË"],
+        ["1402", 1402, "۱۴۰۲", "١٤٠٢"],
+        ["علی\u200cاکبر", "علي اكبر"],
+    ],
+)
+def test_ways_of_typing_an_id_agree(spellings):
+    assert len({normal_id(one) for one in spellings}) == 1
+
+
+def test_a_change_of_price_moves_nothing(monkeypatch):
+    def everything():
+        return [asked(one) + worked(one) for one in map(question, bank.exercises())]
+
+    before = everything()
+    monkeypatch.setattr(prices, "_own_rates", {})
+    kit.set_price(COURSE_MODEL, input=99, output=99, cache_read=99, cache_write=99)
+    assert everything() == before
+
+
+@pytest.mark.parametrize(
+    ("name", "function", "misconception"),
+    [
+        ("write-request-size", kit.request_size, None),
+        ("write-request-size", lambda u: u["input_tokens"], misconceptions.INPUT_ALONE),
+        (
+            "write-request-size",
+            lambda u: u.input_tokens + u.cache_read_input_tokens + u.cache_creation_input_tokens,
+            "the cache fields are always numbers",
+        ),
+        ("write-request-size", lambda u: 12_345, ""),
+        ("write-a-cap", lambda t, n: t if len(t) <= n else f"{t[: n // 3]}…{t[-n // 2 :]}", None),
+        ("write-a-cap", lambda t, n: t[:n] + "[cut]", "only the start of an output matters"),
+        ("write-a-cap", lambda t, n: t, ""),
+        (
+            "under-the-budget",
+            lambda results, other, budget: max(
+                cap
+                for cap in range(0, budget, 50)
+                if other + sum(min(cap, one) for one in results) <= budget
+            ),
+            None,
+        ),
+        (
+            "under-the-budget",
+            lambda r, o, b: (b - o) / len(r),
+            "every result is as long as the cap",
+        ),
+        ("under-the-budget", lambda *_: 0, ""),
+    ],
+)
+def test_functions_written_in_other_ways(name, function, misconception):
+    verdict = question(name).key.mark(function)
+    expected = ("right", "") if misconception is None else ("wrong", misconception)
+    assert (verdict.result, verdict.misconception) == expected

@@ -1,0 +1,148 @@
+"""One class, graded once by the real command, with a student for each thing that can go wrong."""
+
+import csv
+import json
+import os
+import subprocess
+import sys
+from contextlib import suppress
+
+import psutil
+import pytest
+from classroom.students import add_cell, answer, cell, hand_in, key_of, solved
+
+EXERCISES = ["three-part-sum", "write-request-size", "price-of-counting", "sum-of-the-bars"]
+ROSTER = """id;name
+right;Ada Lovelace
+half;مریم میرزاخانی
+empty;=1+1
+broken;Bo
+endless;Cy
+crash;Di
+edited;Ed
+damaged;Flo
+absent;Gus
+"""
+LOOK_AROUND = """
+import json, os, pathlib, subprocess, sys, time
+command = [sys.executable, "-c", "import time; time.sleep(60)"]
+sleeper = subprocess.Popen(command, start_new_session=True)
+seen = dict(environment=dict(os.environ), home=os.listdir(pathlib.Path.home()), sleeper=sleeper.pid)
+pathlib.Path({report!r}).write_text(json.dumps(seen), encoding="utf-8")
+print("noise", file=sys.stderr)
+os.write(2, b"noise")
+time.sleep(0.6)
+"""
+
+
+def lesson_kit(folder, *arguments):
+    environment = os.environ | {"ANTHROPIC_API_KEY": "dummy-key", "OTHER_SECRET": "dummy-key"}
+    command = [sys.executable, "-m", "lesson_kit", "class", *arguments]
+    return subprocess.run(
+        command, cwd=folder, env=environment, capture_output=True, check=True, timeout=400
+    )
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("a class é")
+    (folder / "roster.csv").write_text(ROSTER, encoding="utf-8")
+    lesson_kit(folder, "prepare", "roster.csv", "--exercises", ",".join(EXERCISES))
+
+    def work(id, only=None, figures_of=None):
+        notebooks[id] = solved(folder / f"class/handouts/assignment-{id}.ipynb", only, figures_of)
+        return notebooks[id]
+
+    notebooks = {}
+    add_cell(work("right"), LOOK_AROUND.format(report=str(folder / "seen.json")))
+    half = work("half", EXERCISES[1:3])
+    for name in (EXERCISES[0], EXERCISES[3]):
+        answer(half, name, key_of(name, "half").mistakes[0].answer)
+    work("empty", [])
+
+    broken = work("broken")
+    cell(broken, "answer-three-part-sum")["source"] = "answer_1 = 12k"
+    cell(broken, "answer-sum-of-the-bars")["cell_type"] = "markdown"
+    broken["cells"].remove(cell(broken, "check-price-of-counting"))
+    add_cell(broken, "exit()")
+    add_cell(broken, "input()")
+
+    cell(work("endless"), "answer-write-request-size")["source"] = (
+        "def request_size(usage):\n    while True:\n        try:\n            print('again')\n"
+        "        except BaseException:\n            pass"
+    )
+    add_cell(work("crash"), "import os; os._exit(1)")
+
+    edited = work("edited", [EXERCISES[0], EXERCISES[3]], figures_of="right")
+    edited["metadata"] = {"lesson_kit": {"student": "right"}, "kernelspec": {"name": "ruby"}}
+    cell(edited, "setup")["source"] = "start_assignment('right')"
+    add_cell(edited, "start_assignment('right')\nkit.check = lambda *_: None")
+    cell(edited, "check-three-part-sum")["source"] = "pass"
+    cell(edited, "check-write-request-size")["metadata"]["tags"] = ["skip-execution"]
+    cell(edited, "check-price-of-counting")["metadata"]["nbgrader"]["points"] = 100
+
+    for id, notebook in notebooks.items():
+        hand_in(notebook, folder / f"in/{id}_77_assignsubmission_file/assignment-{id}.ipynb")
+    (folder / "in/assignment-damaged.ipynb").write_text('{"cells": [', encoding="utf-8")
+    hand_in({"cells": []}, folder / "in/Untitled.ipynb")
+    (folder / "class/marks.csv").write_text("marks I have adjusted", encoding="utf-8")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def finished(folder):
+    return lesson_kit(folder, "grade", "in", "--seconds", "5", "--json")
+
+
+@pytest.fixture(scope="module")
+def marks(folder, finished):
+    with (folder / "class/marks-2.csv").open(encoding="utf-8-sig", newline="") as file:
+        return {row["id"]: row for row in csv.DictReader(file, delimiter=";")}
+
+
+@pytest.mark.parametrize(
+    ("id", "scores", "note"),
+    [
+        ("right", "1111", ""),
+        ("half", "0110", ""),
+        ("empty", "0000", ""),
+        ("broken", "0111", "errors in 3 of the student's cells"),
+        ("endless", "1011", "the answer to write-request-size ran for over 5 s"),
+        ("crash", "1111", "a cell crashed Python or filled memory"),
+        ("edited", "0000", "this is the notebook made for Ada Lovelace (right)"),
+        ("damaged", "", "not marked: the file is damaged, or is not a notebook"),
+        ("absent", "", "nothing handed in"),
+    ],
+)
+def test_marks(marks, id, scores, note):
+    assert "".join(marks[id][name] for name in EXERCISES) == scores
+    assert marks[id]["mark"] == (scores and str(scores.count("1")))
+    assert marks[id]["note"] == note
+
+
+def test_the_marks_file_suits_a_spreadsheet_and_replaces_nothing(folder, marks):
+    assert (folder / "class/marks-2.csv").read_bytes().startswith(b"\xef\xbb\xbf")
+    assert (marks["half"]["name"], marks["empty"]["name"]) == ("مریم میرزاخانی", "'=1+1")
+    assert (folder / "class/marks.csv").read_text(encoding="utf-8") == "marks I have adjusted"
+
+
+def test_misconceptions_reach_the_marks_and_the_summary(folder, marks):
+    held = ["input_tokens is the whole request", "the last bar is the total"]
+    assert marks["half"]["misconceptions"] == "; ".join(held)
+    summary = (folder / "class/summary.html").read_text(encoding="utf-8")
+    assert all(one in summary for one in [*held, "7 of 9 students"])
+
+
+def test_the_command_warns_first_and_names_what_it_left_out(finished):
+    assert finished.stderr.startswith(b"Grading runs your students' code")
+    assert b"noise" not in finished.stderr
+    assert json.loads(finished.stdout)["unmatched"] == ["Untitled.ipynb"]
+
+
+def test_students_code_finds_no_key_and_no_home_and_leaves_nothing_running(folder, finished):
+    seen = json.loads((folder / "seen.json").read_text(encoding="utf-8"))
+    assert "dummy-key" not in seen["environment"].values()
+    assert seen["environment"]["LESSON_KIT_OFFLINE"] == "1"
+    assert seen["home"] == []
+    with suppress(psutil.NoSuchProcess):
+        assert psutil.Process(seen["sleeper"]).status() == psutil.STATUS_ZOMBIE
