@@ -78,7 +78,7 @@ def words(chart):
         ),
         (
             lambda: plot.shares([job(), job(big=400)]),
-            "Tool results were from 66% to 93% of all tokens sent",
+            "Tool results were 66% to 93% of all tokens sent",
         ),
         (
             lambda: plot.window(job()),

@@ -23,6 +23,7 @@ from lesson_kit.views.picture import Picture, styled
 WIDTH_INCHES, HEIGHT_INCHES = 8.6, 4.5
 MOST_SEPARATE_BARS = 80
 SIZE_UNIT = "request size (tokens)"
+_MOST_VISIBLE_BARS = 600
 _LINE_POINTS = 17
 _STEPS = (1, 2, 5, 10)
 
@@ -92,6 +93,8 @@ class Chart(Picture):
                 # matplotlib leaves a name that starts with an underscore out of the key.
                 self._bars(turns, start, start + heights, colour, re.sub("^_", " _", name))
             above, below = above + heights.clip(min=0), below + heights.clip(max=0)
+        if len(turns) > _MOST_VISIBLE_BARS:  # or one tall turn would be too thin to see
+            self.ax.step(turns, above, where="mid", color=FAINT, linewidth=0.6)
         # The room above the tallest bar is for `point_out`.
         self.by_turn(len(turns), unit, 1.18 * max(above.max(), at_least), 1.1 * below.min())
 
@@ -184,6 +187,7 @@ class Chart(Picture):
 
     def nothing(self, title: str, source: str, why: str) -> "Chart":
         """Finish with a sentence where there is nothing to draw."""
+        self._resize(1.8)
         self.ax.set_axis_off()
         self.ax.text(0, 0.9, textwrap.fill(why, int(self._inches * 11)), va="top")
         return self.finish(title, source, why)
@@ -194,12 +198,13 @@ class Chart(Picture):
         self.title = title
         self.alt = " ".join(filter(None, [f"{title}.", details, f"({source})"]))
         if footnotes:
-            small = "\n".join(textwrap.fill(line, int(self._inches * 17)) for line in footnotes)
+            small = "\n".join(textwrap.fill(line, int(self._inches * 19.5)) for line in footnotes)
             below: dict[str, Any] = {
                 "xycoords": ("axes fraction", self.ax.xaxis.label),
                 "textcoords": "offset points",
             }
-            self.ax.annotate(small, (0, 0), (0, -5), va="top", color=FAINT, size=8.5, **below)
+            self.ax.annotate(small, (0, 0), (0, -5), va="top", color=FAINT, size=7.5, **below)
+            self._resize(self.figure.get_figheight() + 0.13 * len(small.splitlines()))
         key_points = self._key()
         source_lines = textwrap.wrap(source, max(20, int(self._inches * 14)))
         self.ax.annotate(
@@ -221,6 +226,10 @@ class Chart(Picture):
         )
         return self
 
+    def _resize(self, height: float) -> None:
+        if self._owns_figure:
+            self.figure.set_figheight(height)
+
     def _key(self) -> float:
         """Draw the key, if anything is named, and return the height that it takes."""
         handles, names = self.ax.get_legend_handles_labels()
@@ -233,7 +242,10 @@ class Chart(Picture):
         look: dict[str, Any] = {"frameon": False, "fontsize": 11, "handlelength": 1.1}
         look |= {"borderpad": 0, "borderaxespad": 0.3, "handletextpad": 0.4, "columnspacing": 1.1}
         if rows > 2:
-            names = [textwrap.fill(name, 24, break_long_words=False) for name in names]
+            names = [
+                textwrap.fill(name.replace("(turn ", "(turn\xa0"), 24, break_long_words=False)
+                for name in names
+            ]
             self.ax.legend(handles, names, loc=(1.01, 0), reverse=True, **look)
             return 0
         self.ax.legend(handles, names, loc=(0, 1.015), ncols=columns, **look)

@@ -101,7 +101,7 @@ class _Baseline:
         if cost is not None:
             spent = spending([session.cost_of(turn) for turn in session.thread()])
             charts.append(bars(spent, "dollars per request", width=430, outline=self.dollars))
-        too_long = overflow(session)
+        too_long = session.source == "projected" and overflow(session)
         return tag(
             "div",
             tag("div", headline, versus, style="font-size:1.25em;margin:.3em 0"),

@@ -85,7 +85,9 @@ def remedies(session: Session, ax: Axes | None = None) -> Chart:
     notes = [dollars(before) if priced else f"{session.tokens_sent:,} tokens"]
     notes += [f"{dollars(one.cost)}: {saving(one)}" if priced else saving(one) for one in ranked]
     title = f"“{names[1]}” {saving(ranked[0])}" if helps[0] else "None of these would help"
-    origin = " · ".join([label(session.name), ASSUMPTION, *with_gaps_filled(session)[1]])
+    bound = " · the costs are lower bounds" if session.cost_is_lower_bound else ""
+    footnotes = [*with_gaps_filled(session)[1], *credit_lines([session])]
+    origin = "\n".join([f"{label(session.name)} · {ASSUMPTION}{bound}", *footnotes])
     with drawing(ax, height=_height(len(names)) - 0.3) as chart:
         unit = "dollars for the session" if priced else "tokens sent"
         chart.rows(names, _one_each([as_it_ran, *after], colours), unit, notes)
@@ -112,12 +114,14 @@ def shares(*sessions: Sessions, ax: Axes | None = None) -> Chart:
                     look = {"ha": "center", "va": "center_baseline", "size": 11, "weight": "bold"}
                     chart.ax.text(start + share / 2, place, percent(share, 100), look, color=ink)
                 start += max(0, share)
-        results = [row.get("tool_result", 0) for row in parts]
-        low, high = percent(min(results), 100), percent(max(results), 100)
-        title = f"Tool results were {low if low == high else f'from {low} to {high}'} of all tokens"
+        results = [row["tool_result"] for row in parts if "tool_result" in row]
+        extremes = dict.fromkeys(percent(end(results, default=0), 100) for end in (min, max))
+        title = f"Tool results were {' to '.join(extremes)} of all tokens sent"
         notes = [kind_shares(kinds) for kinds in sent]
         origin = "\n".join(["summed over every request", *credit_lines(one for _, one in named)])
-        return chart.finish(f"{title} sent", origin, _listed(names, notes))
+        return chart.finish(
+            title if results else "No tool results are recorded", origin, _listed(names, notes)
+        )
 
 
 def window(

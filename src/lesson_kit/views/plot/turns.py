@@ -19,6 +19,8 @@ from lesson_kit.views.palette import BAD, FAINT, LOOKS, REQUEST, TOOL_SHADES
 from lesson_kit.views.plot.events import mark_events
 from lesson_kit.views.wording import count, growth, percent, source
 
+_FROM_A_LOOP = "sizes from usage: simulated, unless the loop ran live"
+
 
 def sizes(
     session: Session,
@@ -149,7 +151,7 @@ def guess(
 ) -> Chart:
     """One guess for each request, as characters ÷ 4 gives them, against the sizes."""
     heights = amounts("sizes", sizes.sizes if isinstance(sizes, Session) else sizes)
-    origin = source(sizes) if isinstance(sizes, Session) else "sizes from usage"
+    origin = source(sizes) if isinstance(sizes, Session) else _FROM_A_LOOP
     guessed = amounts("guesses", guesses)
     if len(guessed) != len(heights):
         raise KitError(f"Give one guess for each of {len(heights):,} turns, not {len(guessed):,}.")
