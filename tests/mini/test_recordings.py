@@ -72,3 +72,9 @@ def test_a_saved_run_holds_relative_paths_and_no_text(project, tmp_path):
     saved = (tmp_path / "s").read_text(encoding="utf-8")
     assert '"tests/test_a.py"' in saved
     assert not any(text in saved for text in ("confidential", "I found", root.name))
+
+
+def test_a_rerun_with_long_pauses_outlives_the_cache():
+    session = recordings.record("count-tests", seconds_per_turn=400)
+    assert [turn.seconds for turn in session.turns] == [0, 400, 800, 1_200]
+    assert not any(turn.usage.cache_read_input_tokens for turn in session.turns)

@@ -1,7 +1,10 @@
+import re
 import time
 
 import psutil
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from lesson_kit import mini
 from lesson_kit.mini import project as project_module
@@ -63,7 +66,7 @@ def test_secret_files_and_links_to_them_are_left_out(project, name):
     (root / "innocent.txt").symlink_to(root / name)
     assert_out_of_reach(root, name)
     assert_out_of_reach(root, "innocent.txt")
-    assert mini.Tools(root).call("list_files", {}) == "1 files\n.gitignore (2 bytes)"
+    assert mini.Tools(root).call("list_files", {}) == "1 file\n.gitignore (2 bytes)"
 
 
 def test_keys_in_ordinary_files_are_blanked(project):
@@ -206,6 +209,13 @@ def test_search_states_its_total_before_anything_is_cut(project):
         "and 2,999 more",
     ]
     assert tools.call("search", {"pattern": r"^\s*hit", "path": "c.py"}).endswith("\nc.py:3: hit")
+
+
+@pytest.mark.parametrize("pattern", ["^", "^$", r"^\s*a", "[^a]*b", r"a\s+b", "(?i)A$|b b", "a*"])
+@given(lines=st.lists(st.text("ab ", max_size=4), min_size=1, max_size=8))
+def test_one_pass_finds_the_lines_that_a_search_of_each_would(pattern, lines):
+    expected = [number for number, line in enumerate(lines, 1) if re.search(pattern, line)]
+    assert search.Matcher(pattern).line_numbers("\n".join(lines) + "\n") == expected
 
 
 def test_a_runaway_pattern_is_stopped(project, monkeypatch):

@@ -67,7 +67,7 @@ class Run:
     def use_tool(self, call: Block) -> Block:
         name, arguments = call["name"], call["input"]
         subject = arguments.get("pattern") or arguments.get("path") or arguments.get("command", "")
-        self.feed.publish("tool", printable(shorten(f"{name} {subject}".strip(), 96)))
+        self.feed.publish("tool", shorten(printable(f"{name} {subject}".strip()), 76))
         self._display.catch_up()  # before `approve` asks its question
         text, failed = self.tools.attempt(name, arguments)
         if self.settings.cap is not None:

@@ -3,7 +3,6 @@
 import time
 
 from lesson_kit.mini.feed import Feed
-from lesson_kit.text import shorten
 
 MOST_BYTES_PER_CHARACTER = 4
 
@@ -24,8 +23,9 @@ class Label:
             self.show()
 
     def show(self) -> None:
-        label = f"{self._tool}, {self._characters:,} characters: {self._text}"
-        self._feed.publish("label", label if self._most is None else shorten(label, self._most))
+        heading = f"{self._tool}, {self._characters:,} characters: "
+        room = self._most and max(1, self._most - len(heading))
+        self._feed.publish("label", (heading + last(self._text, room))[: self._most])
 
 
 class Tail:

@@ -47,22 +47,26 @@ def search(
         if not text:
             continue
         is_python = code_only and file.name.endswith((".py", ".pyi"))
-        numbers = list(matcher.line_numbers(_code_of(text) if is_python else text))
+        numbers = matcher.line_numbers(_code_of(text) if is_python else text)
         if numbers:
             counts[file.name] = len(numbers)
         if to_show := numbers[: limit - len(shown)]:
             lines = text.split("\n")
             shown += (f"{file.name}:{n}: {shorten(lines[n - 1], LONGEST_LINE)}" for n in to_show)
 
-    heading = f"{counts.total():,} matching lines in {len(counts):,} files"
+    heading = f"{several(counts.total(), 'matching line')} in {several(len(counts), 'file')}"
     if unread:
-        heading += f"; {unread:,} files were too large or could not be opened"
+        heading += f"; skipped {several(unread, 'file')} too large or locked"
     if counts:
         most = (f"{name} ({count:,})" for name, count in counts.most_common(FILES_NAMED))
         heading += f"; most in {', '.join(most)}"
     if left_out := counts.total() - len(shown):
         shown.append(f"and {left_out:,} more")
     return "\n".join([heading, *shown])
+
+
+def several(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _code_of(source: str) -> str:
@@ -78,32 +82,37 @@ class Matcher:
         if math.prod(int(n) or 1 for n in re.findall(r"\{(\d+)", pattern)) > MOST_REPEATS:
             raise KitError("That pattern repeats too many times; use a simpler one.")
         try:
-            self._pattern = regex.compile(pattern, regex.MULTILINE)
+            self._in_line = regex.compile(pattern)
+            self._to_line_end = regex.compile(rf"(?:{pattern})[^\n]*", regex.MULTILINE)
         except regex.error as error:
             raise KitError(f"That is not a regular expression: {error}.") from None
         self._seconds_left = SECONDS_IN_HAND
 
-    def line_numbers(self, text: str) -> Iterator[int]:
-        """Searching the whole text is several times faster than searching each line."""
+    def line_numbers(self, text: str) -> list[int]:
         earned = len(text) / 1e6 * SECONDS_PER_MEGABYTE
-        self._seconds_left = min(self._seconds_left, SECONDS_IN_HAND) + earned
-        position, number = 0, 1
-        while position < len(text) and (found := self._find(text, position)) is not None:
-            start = text.rfind("\n", 0, found) + 1
-            if start == len(text):
-                return
-            number += text.count("\n", position, start)
-            end = text.find("\n", start) % (len(text) + 1)
-            # The match may have run over the line's end.
-            if self._find(text[start:end], 0) is not None:
-                yield number
-            position, number = end + 1, number + 1
-
-    def _find(self, text: str, position: int) -> int | None:
-        began = time.process_time()
+        deadline = time.process_time() + min(self._seconds_left, SECONDS_IN_HAND) + earned
         try:
-            found = self._pattern.search(text, position, timeout=max(0, self._seconds_left))
+            numbers = list(dict.fromkeys(self._matches(text.removesuffix("\n"), deadline)))
         except TimeoutError:
             raise KitError("That pattern is too slow; use a simpler one.") from None
-        self._seconds_left -= time.process_time() - began
-        return found.start() if found else None
+        self._seconds_left = _until(deadline)
+        return numbers
+
+    def _matches(self, text: str, deadline: float) -> Iterator[int]:
+        """One pass over the whole text is several times faster than a search of each line."""
+        position, number = 0, 1
+        for found in self._to_line_end.finditer(text, timeout=_until(deadline)):
+            number += text.count("\n", position, found.start())
+            position = found.start()
+            if "\n" not in found[0]:
+                yield number
+                continue
+            # The match ran over a line's end, so each of its lines has to match alone.
+            lines = text[text.rfind("\n", 0, position) + 1 : found.end()].split("\n")
+            for offset, line in enumerate(lines):
+                if self._in_line.search(line, timeout=_until(deadline)):
+                    yield number + offset
+
+
+def _until(deadline: float) -> float:
+    return max(0, deadline - time.process_time())

@@ -13,7 +13,7 @@ from lesson_kit.files import PathLike, not_text, write_whole
 from lesson_kit.mini.feed import Feed
 from lesson_kit.mini.prefix import CHANGING_TOOLS, READING_TOOLS
 from lesson_kit.mini.project import Project
-from lesson_kit.mini.search import search
+from lesson_kit.mini.search import search, several
 from lesson_kit.mini.shell import COMMAND_SECONDS, run_command
 
 type Approve = Callable[[str, dict[str, Any]], bool]
@@ -72,10 +72,10 @@ class Tools:
             depth = len(folder.relative_to(self.project.root).parts) + 1
             tops = Counter("/".join(file.name.split("/")[:depth]) for file in files)
             sizes = {file.name: f" ({file.size:,} bytes)" for file in files if file.name in tops}
-            lines = [top + sizes.get(top, f"/ ({count:,} files)") for top, count in tops.items()]
+            lines = [top + sizes.get(top, f"/ ({several(n, 'file')})") for top, n in tops.items()]
         if len(lines) > MOST_LISTED:
             lines[MOST_LISTED:] = [f"and {len(lines) - MOST_LISTED:,} more; search finds them"]
-        return "\n".join([f"{len(files):,} files", *lines])
+        return "\n".join([several(len(files), "file"), *lines])
 
     def _read_file(self, path: str, start_line: Line = 1, end_line: Line | None = None) -> str:
         text = self.project.text(self.project.existing_file(path))

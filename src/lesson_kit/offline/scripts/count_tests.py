@@ -9,7 +9,7 @@ TASK = "Locate the tests in this project and count them."
 TEST_FILES = ["test_*.py", "*_test.py"]
 DEFINITION = r"^[ \t]*(async[ \t]+)?def[ \t]+test"
 
-_HEADING = re.compile(r"([\d,]+) matching lines in ([\d,]+) files(; [\d,]+ files were[^;]*)?")
+_HEADING = re.compile(r"([\d,]+) matching lines? in ([\d,]+ files?)(; skipped [^;]*)?")
 _PLACE = re.compile(r"(?:; most in|,) (.+?) \(([\d,]+)\)(?=,|$)")
 
 
@@ -35,8 +35,8 @@ def work(conversation: Conversation) -> Reply:
             calls=[ToolCall("read_file", {"path": places[0][0]})],
         )
     answer = (
-        f"I found {tests} test{'s' * (tests != '1')} in {files} file{'s' * (files != '1')}, "
-        f"counting `def test…` definitions in files named {' or '.join(TEST_FILES)}{unread or ''}."
+        f"I found {tests} test{'s' * (tests != '1')} in {files}, "
+        f"counting `def test*` definitions in files named {' or '.join(TEST_FILES)}{unread or ''}."
     )
     if places:
         answer += f" Most are in {', '.join(f'{name} ({count})' for name, count in places)}."

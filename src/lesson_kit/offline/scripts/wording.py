@@ -7,11 +7,15 @@ TESTS = r"\b(?:unit|py)?test(?:s|cases?|_\S*)?\b"
 COUNTED_TESTS = rf"{TESTS}(?![ -](?:files?|folders?|modules?|data|fixtures?|runs|failures?)\b)"
 HOW_MANY = (
     r"(?<!\w)(?:how many|(?<!word )(?<!line )count(?:ing|ed)?|tally|total|enumerate|add(?= them up)"
-    r"|headcount|tot up|(?:number|no\.?|#|amount|quantity) of|(?:their|the|a) number|(?:have|there) any)"
+    r"|headcount|tot up|(?:number|no\.?|#|amount|quantity) of"
+    r"|(?:their|the|a) number|(?:have|there) any)"
 )
 # "Count all the unit tests", but not "count the lines in the tests".
-ADJECTIVES = r"(?:(?!(?:then|that|which|in|for|to|on|with|without|ha[sv]e?|are|do|lines|words)\b)[\w'’-]+ ){0,6}"
-THE_SAME = r"(?: (?:them|those|these|'em|all|up|there|of th\w+|it|you|we|are|is|do|did|for|per|exist)\b| ?[^\w ]|$)"
+NO_ADJECTIVE = "then|that|which|in|for|to|on|with|without|has|have|are|do|lines|words"
+ADJECTIVES = rf"(?:(?!(?:{NO_ADJECTIVE})\b)[\w'’-]+ ){{0,6}}"
+# "Find the tests and count them", but not "and count the bugs".
+NO_NOUN = r"them|those|these|'em|all|up|there|of th\w+|it|you|we|are|is|do|did|for|per|exist"
+THE_SAME = rf"(?: (?:{NO_NOUN})\b| ?[^\w ]|$)"
 
 ASKING = [
     rf"{HOW_MANY}:? {ADJECTIVES}{COUNTED_TESTS}",
