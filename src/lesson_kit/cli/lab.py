@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -45,7 +45,10 @@ def lab(
         os.environ["LESSON_KIT_LIVE"] = "1"
     # A "python3" kernel registered by another installation would not have the kit.
     os.environ["JUPYTER_PREFER_ENV_PATH"] = "1"
-    LabApp.launch_instance(argv=[*_settings(folder, first), *context.args])
+    page = {"page_config_hook": _without_nbgrader}
+    LabApp.initialize_server(
+        [*_settings(folder, first), *context.args], tornado_settings=page
+    ).start()
 
 
 def _settings(folder: Path, first_notebook: Path) -> list[str]:
@@ -58,4 +61,14 @@ def _settings(folder: Path, first_notebook: Path) -> list[str]:
         "--LabApp.news_url=None",
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
         "--LabApp.extension_manager=readonly",
+        "--ServerApp.jpserver_extensions=jupyterlab=True",
+        *(
+            f"--ServerApp.jpserver_extensions=nbgrader.server_extensions.{part}=False"
+            for part in ("formgrader", "validate_assignment", "assignment_list", "course_list")
+        ),
     ]
+
+
+def _without_nbgrader(handler: object, page: dict[str, Any]) -> dict[str, Any]:
+    """Where the `classroom` extra is installed, keep its menus from learners."""
+    return page | {"disabledExtensions": [*page["disabledExtensions"], "@jupyter/nbgrader"]}
