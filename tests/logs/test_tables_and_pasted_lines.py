@@ -115,3 +115,10 @@ def test_the_kits_own_tables_load_back(load, cli, name):
         session = load(table)
         assert session.frame()[COUNTS].equals(original.frame()[COUNTS])
         assert (session.cost_text, session.source) == (original.cost_text, original.source)
+
+
+@pytest.mark.parametrize(
+    "row", ["9,1300.5", '9,"1,300.5"', '9,"1300,5"', "9;1.300,500", "9;1300.5", "9,1.3005E+03"]
+)
+def test_seconds_with_either_decimal_mark(load, row):
+    assert load(f"size{row[1]}seconds", row).turns[0].seconds == 1300.5

@@ -36,8 +36,7 @@ def find_misses(session: Session) -> list[Miss]:
             if last.usage.cache_creation_input_tokens:
                 lifetime = cache.SECONDS["1h" if last.usage.cache_creation_1h_tokens else "5m"]
             if (tokens := _tokens_missed(last, turn)) >= SMALLEST_MISS:
-                timed = turn.seconds is not None and last.seconds is not None
-                pause = (turn.seconds or 0) - (last.seconds or 0) if timed else None
+                pause = _pause(last, turn)
                 cause = _cause(last, turn, pause, lifetime)
                 cost = _extra_cost(session, turn, tokens)
                 misses.append(Miss(thread, number, tokens, pause, cause, cost))
@@ -49,6 +48,12 @@ def _tokens_missed(last: Turn, turn: Turn) -> int:
         return 0
     cached = last.size - last.usage.input_tokens
     return min(cached, turn.size) - turn.usage.cache_read_input_tokens
+
+
+def _pause(last: Turn, turn: Turn) -> float | None:
+    if last.seconds is None or turn.seconds is None:
+        return None
+    return max(0, round(turn.seconds - last.seconds, 3))
 
 
 def _cause(last: Turn, turn: Turn, pause: float | None, lifetime: int) -> str:

@@ -60,7 +60,7 @@ def find_headings(rows: list[list[str]], file: Path) -> tuple[int, Columns] | No
 
 
 def _column(heading: str) -> str | None:
-    name = re.sub(r"[\W_]|tokens?", "", heading.lower())
+    name = re.sub(r"[\s_()*#./-]|tokens?", "", heading.lower())
     if name in _ONLY_BESIDE_TOKENS and "token" in heading.lower():
         return _ONLY_BESIDE_TOKENS[name]
     return _COLUMN_OF.get(name)

@@ -20,9 +20,10 @@ _DECODER = msgspec.json.Decoder(dict[str, Any])
 def response_in(entry: dict[str, Any]) -> dict[str, Any] | None:
     """The entry itself if it is a response, or the one that it holds under `response`."""
     for candidate in (entry, entry.get("response")):
-        if isinstance(candidate, dict) and candidate.get("type", "message") == "message":
-            usage = candidate.get("usage")
-            if isinstance(usage, dict) and "input_tokens" in usage and "object" not in candidate:
+        if isinstance(candidate, dict) and isinstance(usage := candidate.get("usage"), dict):
+            # Stream events and other providers' responses have a usage too.
+            is_message = candidate.get("type", candidate.get("object", "message")) == "message"
+            if "input_tokens" in usage and (is_message or "content" in candidate):
                 return candidate
     return None
 

@@ -36,10 +36,9 @@ def read(text: str, file: Path) -> Log | None:
     for delimiter in sorted(",;\t|", key=lambda mark: -text.count(mark, 0, 5000)):
         top = [cells for _, cells in islice(_rows(text[:100_000], delimiter), ROWS_ABOVE_HEADINGS)]
         if found := find_headings(top, file):
+            rows = islice(_rows(text, delimiter), found[0] + 1, None)
             try:
-                return _Table(file, found[1]).read(
-                    islice(_rows(text, delimiter), found[0] + 1, None)
-                )
+                return _Table(file, found[1], delimiter).read(rows)
             except csv.Error:
                 raise KitError(f"{file} has a quote that is never closed.") from None
     return None
@@ -51,8 +50,8 @@ def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
 
 
 class _Table:
-    def __init__(self, file: Path, columns: Columns) -> None:
-        self._file, self._columns = file, columns
+    def __init__(self, file: Path, columns: Columns, delimiter: str) -> None:
+        self._file, self._columns, self._delimiter = file, columns, delimiter
         self._has_cache = "read" in columns or "written" in columns
         self._line = 0
 
@@ -75,7 +74,7 @@ class _Table:
                 numbers.append(self._count(row, "turn") or 0)
                 log.requests.append(self._request(row))
                 log.source = _SOURCES.get(row.get("source", "").lower(), log.source)
-                log.stated_cost += _decimal(row.get("cost", "")) or 0
+                log.stated_cost += _decimal(row.get("cost", ""), self._delimiter) or 0
         log.notes = skipped(cut_off, self._file)
         if sums:
             log.notes.append(f"Took line {', '.join(map(str, sums[:5]))} for a sum, not a request.")
@@ -102,7 +101,7 @@ class _Table:
             "output": "output" not in row or row.get("output_gap", "0").lower() not in _FALSE,
             "size": row.get("size_gap", "0").lower() not in _FALSE,
         }
-        seconds = _decimal(row.get("seconds", ""))
+        seconds = _decimal(row.get("seconds", ""), self._delimiter)
         return Request(
             "",
             usage,
@@ -153,9 +152,15 @@ def _put_in_order(log: Log, numbers: list[int]) -> None:
     split_into_runs(log, numbers)
 
 
-def _decimal(cell: str) -> float | None:
-    found = re.fullmatch(r"\$?(\d{1,9}(?:[.,]\d*)?(?:[eE]-\d+)?)", cell)
-    return float(found[1].replace(",", ".")) if found else None
+def _decimal(cell: str, delimiter: str) -> float | None:
+    """Seconds or dollars. Whoever saves with semicolons writes a comma for the point."""
+    if re.search(r",\d+$" if delimiter == ";" else r",(?!\d{3}$)\d+$", cell):
+        cell = cell.replace(".", "").replace(",", ".")
+    try:
+        number = float(re.sub(r"[$,\s]", "", cell))
+    except ValueError:
+        return None
+    return number if 0 <= number < 10**9 else None
 
 
 def _plain_text(cell: str) -> str:
