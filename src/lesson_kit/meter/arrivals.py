@@ -9,8 +9,6 @@ from pathlib import Path, PureWindowsPath
 from msgspec.structs import replace
 
 from lesson_kit import growth
-from lesson_kit.counting import count_text
-from lesson_kit.errors import KitError
 from lesson_kit.stream import Json, is_server_result
 from lesson_kit.turn import Kind, Part
 
@@ -19,8 +17,6 @@ type Calls = dict[str, tuple[str, str]]
 
 MEDIA = ("image", "document")
 MEDIA_TOKENS = 1600  # about the most that an ordinary image takes
-# The counter reads half a megabyte a second, so it sees only this much of a long text.
-SAMPLES, SAMPLE_CHARACTERS = 8, 1000
 
 _PATH_ARGUMENTS = ("path", "file_path", "filepath", "filename", "file", "notebook_path")
 _PLAIN_PATH = re.compile(r"[^\x00-\x1f*?<>|:;$\"`{}~]{1,200}")
@@ -59,7 +55,7 @@ def target_of(arguments: object, project: Path) -> str:
 
 
 def arrivals(messages: Iterable[Json], calls: Calls) -> Iterator[Part]:
-    """One part for each block. Each keeps its text, for `counted`."""
+    """One part for each block. Each keeps its text, to be counted."""
     for message in messages:
         for block in blocks(message["content"]):
             if block["type"] == "tool_result" or is_server_result(block):
@@ -83,24 +79,3 @@ def _readable(block: Json) -> str:
     if block.get("type") == "text":
         return str(block["text"])
     return json.dumps(block.get("input", block), ensure_ascii=False)
-
-
-def counted(parts: Iterable[Part], model: str | None) -> list[Part]:
-    """The same parts with the offline counter's guesses, where it knows the model."""
-    parts = list(parts)
-    # The work is for the whole request, however many parts share it.
-    samples = max(1, min(SAMPLES, 4 * SAMPLES // max(1, len(parts))))
-    try:
-        return [_counted(part, model or "", samples) for part in parts]
-    except KitError:
-        return parts
-
-
-def _counted(part: Part, model: str, samples: int) -> Part:
-    text = sample = part.text or ""
-    if len(text) > samples * SAMPLE_CHARACTERS:
-        starts = (index * len(text) // samples for index in range(samples))
-        sample = "".join(text[start : start + SAMPLE_CHARACTERS] for start in starts)
-    media = part.tokens - growth.arrival(part.kind, text).tokens
-    tokens = round(count_text(sample, model) * len(text) / len(sample)) if sample else 0
-    return replace(part, tokens=tokens + media)

@@ -5,10 +5,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from lesson_kit import growth, models
-from lesson_kit.counting import count_request, count_text
+from lesson_kit.counting import count_text
 from lesson_kit.errors import KitError
 from lesson_kit.meter import arrivals
-from lesson_kit.meter.arrivals import Calls, counted
+from lesson_kit.meter.arrivals import Calls
 from lesson_kit.meter.conversation import (
     Conversation,
     anchor,
@@ -16,9 +16,10 @@ from lesson_kit.meter.conversation import (
     summary_in,
     thinking_blocks,
 )
+from lesson_kit.meter.guesses import counted, counted_prefix
 from lesson_kit.meter.threads import Threads, Tip
 from lesson_kit.stream import Json, is_server_result
-from lesson_kit.turn import Kind, Part, Restart, Turn
+from lesson_kit.turn import Part, Restart, Turn
 
 type Parts = tuple[Part, ...]
 
@@ -79,7 +80,7 @@ class Attribution:
             disturbed = edited or _changed_by_server(last, request, turn, message)
             return last, _step(last, request, turn, disturbed=disturbed), None
         if last := self._threads.repeated_by(request):
-            return last, _rest(turn.size - last.turn.size), None
+            return last, growth.unexplained(turn.size - last.turn.size), None
         if found := self._threads.summarised_by(request, turn.size):
             return found[0], self._opening(request, turn, *found), "summary"
         return None, self._opening(request, turn), None
@@ -98,13 +99,13 @@ class Attribution:
         prefix = last.prefix_tokens.get(request.prefix) if last else None
         if request.held_after or _spans_passes(turn):
             # The size holds more than this request shows, and none of that is the user's.
-            prefix = prefix or _counted_prefix(request.body, turn.model) or 0
+            prefix = prefix or counted_prefix(request.body, turn.model) or 0
             known = growth.opening(prefix + _total(parts), parts, prefix)
-            return (*known, *_rest(turn.size - _total(known)))
+            return (*known, *growth.unexplained(turn.size - _total(known)))
         if prefix is None and not (request.body.get("system") or request.body.get("tools")):
             prefix = 0
         elif prefix is None and _total(parts) > LONG_OPENING_TOKENS:
-            prefix = _counted_prefix(request.body, turn.model)
+            prefix = counted_prefix(request.body, turn.model)
         return growth.opening(turn.size, parts, prefix)
 
 
@@ -120,9 +121,11 @@ def _step(last: Tip, request: Conversation, turn: Turn, *, disturbed: bool) -> P
         return growth.step(before, turn.size, shares)
     # Something else changed too, so the growth is no measure of what arrived: count that instead.
     parts = counted(parts, turn.model)
-    reply = 0 if "output" in before.gaps else before.usage.output_tokens
+    reply = _total(growth.reply_parts(before))
     expected = before.size + reply + _total(parts) + growth.FRAMING * len(parts)
-    rest = _rest(turn.size - expected, "unexplained" if disturbed else "prefix")
+    rest = growth.unexplained(turn.size - expected)
+    if not disturbed:
+        rest = tuple(replace(part, kind="prefix") for part in rest)
     return (*growth.step(before, expected, parts), *rest)
 
 
@@ -184,17 +187,5 @@ def _split_out(summary: str, part: Part) -> list[Part]:
     return [arrivals.part("user", rest), summary_part] if rest.strip() else [summary_part]
 
 
-def _counted_prefix(body: Json, model: str | None) -> int | None:
-    settings = {name: body[name] for name in ("system", "tools", "tool_choice") if body.get(name)}
-    try:
-        return count_request(model=model, messages=[{"role": "user", "content": "."}], **settings)
-    except KitError:
-        return None
-
-
 def _total(parts: list[Part] | Parts) -> int:
     return sum(part.tokens for part in parts)
-
-
-def _rest(tokens: int, kind: Kind = "unexplained") -> Parts:
-    return (Part(kind, tokens),) if tokens else ()

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import httpx2
+import msgspec
 
 from lesson_kit.meter.responses import response_turn, stream_turn
 from lesson_kit.stream import Accumulator, Json
@@ -36,14 +37,7 @@ def tap(response: httpx2.Response, listener: Listener, *, streamed: bool) -> Non
         reader.feed(response.content)
         reader.end()
         return
-    source = httpx2.Response(
-        response.status_code,
-        headers=response.headers,
-        stream=response.stream,
-        request=response.request,
-    )
-    response.headers.pop("content-encoding", None)  # `source` decompresses for both readers
-    response.stream = _Copying(source, reader)
+    response.stream = _Copying(response, reader)
 
 
 class _Reader:
@@ -87,7 +81,7 @@ class _EventReader(_Reader):
     def _read(self, line: bytearray) -> None:
         if line.startswith(b"data:"):
             try:  # noqa: SIM105 - suppress() would double the cost of an event
-                self._stream.add(json.loads(line[5:].decode()))
+                self._stream.add(msgspec.json.decode(line[5:]))
             except Exception:
                 pass  # a damaged event is the SDK's to report, and the usage may still come
 
@@ -100,33 +94,39 @@ class _EventReader(_Reader):
 class _Copying(httpx2.SyncByteStream, httpx2.AsyncByteStream):
     """httpx2 closes a body however its reading ends, so closing is when the reader is told."""
 
-    def __init__(self, source: httpx2.Response, reader: _Reader) -> None:
-        self._source, self._reader = source, reader
+    def __init__(self, response: httpx2.Response, reader: _Reader) -> None:
+        self._body: Any = response.stream
+        self._reader = reader
+        self._compressed = None
+        if encoding := response.headers.pop("content-encoding", None):
+            # Decompressed here, once, for the reader and the caller alike.
+            headers = {"content-encoding": encoding}
+            self._compressed = httpx2.Response(200, headers=headers, stream=self._body)
 
     @property
     def elapsed(self) -> object:
-        return getattr(self._source.stream, "elapsed", None)
+        return getattr(self._body, "elapsed", None)
 
     def __iter__(self) -> Iterator[bytes]:
-        for chunk in self._source.iter_bytes():
+        for chunk in self._compressed.iter_bytes() if self._compressed else self._body:
             yield from self._copy(chunk)
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        async for chunk in self._source.aiter_bytes():
+        async for chunk in self._compressed.aiter_bytes() if self._compressed else self._body:
             for piece in self._copy(chunk):
                 yield piece
 
     def _copy(self, chunk: bytes) -> Iterator[bytes]:
         # The last event goes alone, so that the turn's line is printed after the reply's text.
-        last = max(0, chunk.rfind(b"event: message_stop"))
-        for piece in filter(None, (chunk[:last], chunk[last:])):
+        last = chunk.rfind(b"event: message_stop")
+        for piece in (chunk[:last], chunk[last:]) if last > 0 else (chunk,):
             self._reader.feed(piece)
             yield piece
 
     def close(self) -> None:
         self._reader.end()
-        self._source.close()
+        self._body.close()
 
     async def aclose(self) -> None:
         self._reader.end()
-        await self._source.aclose()
+        await self._body.aclose()

@@ -1,0 +1,42 @@
+"""Better guesses from the offline counter, for when several things share one reported size."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from lesson_kit import growth
+from lesson_kit.counting import count_request, count_text
+from lesson_kit.errors import KitError
+from lesson_kit.stream import Json
+from lesson_kit.turn import Part
+
+# The counter reads half a megabyte a second, so it sees only this much of a long text.
+SAMPLES, SAMPLE_CHARACTERS = 8, 1000
+
+
+def counted(parts: Sequence[Part], model: str | None) -> list[Part]:
+    """The same parts with the offline counter's guesses, where it knows the model."""
+    # The more parts there are, the less is read of each.
+    samples = max(1, min(SAMPLES, 4 * SAMPLES // max(1, len(parts))))
+    try:
+        return [_counted(part, model or "", samples) for part in parts]
+    except KitError:
+        return list(parts)
+
+
+def _counted(part: Part, model: str, samples: int) -> Part:
+    text = sample = part.text or ""
+    if len(text) > samples * SAMPLE_CHARACTERS:
+        starts = (index * len(text) // samples for index in range(samples))
+        sample = "".join(text[start : start + SAMPLE_CHARACTERS] for start in starts)
+    media = part.tokens - growth.arrival(part.kind, text).tokens
+    tokens = round(count_text(sample, model) * len(text) / len(sample)) if sample else 0
+    return replace(part, tokens=tokens + media)
+
+
+def counted_prefix(body: Json, model: str | None) -> int | None:
+    settings = {name: body[name] for name in ("system", "tools", "tool_choice") if body.get(name)}
+    try:
+        return count_request(model=model, messages=[{"role": "user", "content": "."}], **settings)
+    except KitError:
+        return None

@@ -1,0 +1,106 @@
+"""The lab, really run. Each trial is a child process, so the tests share one set of them."""
+
+import json
+import re
+import sys
+
+import nbformat
+import pytest
+
+import lesson_kit as kit
+from lesson_kit import flood, mini
+from lesson_kit.files import NOTEBOOKS
+from lesson_kit.flood.fixes import bounds_with
+from lesson_kit.flood.trial import MB
+
+
+@pytest.fixture(scope="module")
+def trials():
+    plans = {
+        "naive": {},
+        "fixed": {"fixes": flood.FIXES},
+        "noisy": {"job": "output", "fixes": flood.FIXES},
+        "context": {"job": "context"},
+        "hidden": {"fixes": "bounded queue"},
+        "endless": {"job": "output", "size": 10**10, "fixes": flood.FIXES, "seconds": 1},
+    }
+    return flood.run_each(plans)
+
+
+def test_the_naive_label_hits_the_queue_limit_where_the_arithmetic_says(trials):
+    naive = trials["naive"]
+    last = naive.last
+    assert naive.outcome == "queue limit"
+    assert "limit of 64 MB of queued bytes" in repr(naive)
+    assert last.published == pytest.approx(3 * last.events**2 / 2, rel=0.05)
+    assert last.queued == pytest.approx(last.published - last.delivered, rel=0.01)
+    assert last.delivered > 0
+    assert 60 * MB < naive.most_memory < 100 * MB
+    assert last.context == pytest.approx(1000, rel=0.2)
+
+
+def test_with_every_fix_the_command_and_a_gigabyte_of_output_stay_small(trials):
+    for trial in (trials["fixed"], trials["noisy"]):
+        assert trial.outcome == "finished"
+        assert trial.last.most_queued <= MB
+        assert trial.most_memory < 50 * MB
+    assert trials["fixed"].last.events == pytest.approx(41_334, abs=50)
+    assert trials["fixed"].last.updates == pytest.approx(413, abs=30)
+
+
+def test_a_full_context_is_innocent(trials):
+    assert trials["context"].last.context == pytest.approx(150_000, rel=0.1)
+    assert trials["context"].most_memory < 20 * MB
+
+
+def test_growth_outside_the_queue_and_a_run_that_goes_on_are_stopped_too(trials):
+    assert (trials["hidden"].outcome, trials["endless"].outcome) == ("memory guard", "time limit")
+
+
+def test_a_true_memory_limit_ends_the_run_on_linux_and_is_refused_elsewhere(monkeypatch):
+    if sys.platform == "linux":
+        trial = flood.run(memory_limit_mb=100)
+        assert trial.outcome == "out of memory"
+        assert 64 * MB < trial.most_memory < 130 * MB
+    monkeypatch.setattr(sys, "platform", "darwin")
+    with pytest.raises(kit.KitError, match="needs Linux"):
+        flood.run(memory_limit_mb=100)
+
+
+def test_the_table_and_charts_show_what_was_measured(trials):
+    two = {name: trials[name] for name in ("naive", "fixed")}
+    assert flood.table(two)["outcome"].tolist() == ["queue limit", "finished"]
+    assert flood.plot(two).title.startswith("The queue reached 64.0 MB at worst")
+    chart = flood.plot(trials["naive"], "memory")
+    assert max(chart.ax.lines[0].get_ydata()) == trials["naive"].most_memory / MB
+    assert "simulated model" in chart.alt
+
+
+def test_every_fix_together_is_what_mini_ships_with():
+    assert bounds_with(flood.FIXES) == mini.Bounds()
+    assert [name for name, bound in vars(bounds_with([])).items() if bound] == ["accumulator"]
+
+
+def test_the_command_is_as_long_as_asked():
+    task = [{"role": "user", "content": "Write."}]
+    client = flood.heredoc_client(1234)
+    tools = [{"name": "run_command", "input_schema": {"type": "object"}}]
+    reply = client.messages.create(model=kit.MODEL, max_tokens=2000, tools=tools, messages=task)
+    assert len(json.dumps(reply.content[-1].input)) == 1234
+
+
+@pytest.mark.parametrize("bad", [{"job": "x"}, {"fixes": ["x"]}, {"size": 10**9}, {"seconds": 0}])
+def test_bad_arguments_are_named(bad):
+    with pytest.raises(kit.KitError, match=r"no job 'x'|no fix 'x'|size must|seconds must"):
+        flood.run(**bad)
+
+
+def test_the_notebooks_prose_agrees_with_its_outputs():
+    notebook = nbformat.read(NOTEBOOKS / "07_the_progress_label_flood.ipynb", as_version=4)
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    shown = "\n".join(o.get("text") or o.get("data", {}).get("text/plain", "") for o in outputs)
+    assert "labels: 2.56 GB" in shown
+    helper, linear = (re.findall(rf"{join} +([\d.]+) s", shown) for join in ("helper", "join"))
+    assert float(helper[1]) / float(helper[0]) > float(linear[1]) / float(linear[0]) > 2
+    assert "fresh ids: 5\none id:    1" in shown
+    assert re.search(r"careless: passed.*\nhonest: prompt is too long", shown)
