@@ -111,6 +111,8 @@ class Report:
                 for one in found.calls
             ],
         )
+        if found.calls:
+            yield aside("Where several things arrived in one turn, their shares are estimated.")
         yield _section(
             f"Remedies ({ASSUMPTION})",
             {"change": "<", "tokens sent": ">", "cost": ">", "effect": "<", "note": "<"},

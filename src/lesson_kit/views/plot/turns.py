@@ -101,6 +101,8 @@ def breakdown(
     singled_out = [layer.name for layer in layers if layer.colour in TOOL_SHADES[:-1]]
     most = max(singled_out if by != "kind" and singled_out else sent, key=sent.__getitem__)
     title = f"{percent(sent[most], sum(heights))} of all tokens sent: {most}"
+    if by == "tool" and singled_out:
+        title += ", the most of any tool"
     with drawing(ax) as chart:
         chart.stack(layers, SIZE_UNIT)
         if any(min(layer.values) < 0 for layer in layers):
