@@ -11,6 +11,10 @@ import psutil
 import pytest
 from classroom.students import add_cell, answer, cell, hand_in, key_of, solved
 
+from lesson_kit.classroom.instructor import workers
+from lesson_kit.classroom.instructor.assignment import Submission
+from lesson_kit.classroom.instructor.results import Job
+
 EXERCISES = ["three-part-sum", "write-request-size", "price-of-counting", "sum-of-the-bars"]
 ROSTER = """id;name
 right;Ada Lovelace
@@ -37,6 +41,7 @@ time.sleep(0.6)
 
 def lesson_kit(folder, *arguments):
     environment = os.environ | {"ANTHROPIC_API_KEY": "dummy-key", "OTHER_SECRET": "dummy-key"}
+    environment["PATH"] = os.defpath  # as when the kit's environment has not been activated
     command = [sys.executable, "-m", "lesson_kit", "class", *arguments]
     return subprocess.run(
         command, cwd=folder, env=environment, capture_output=True, check=True, timeout=400
@@ -111,7 +116,7 @@ def marks(folder, finished):
         ("crash", "1111", "a cell crashed Python or filled memory"),
         ("edited", "0000", "this is the notebook made for Ada Lovelace (right)"),
         ("damaged", "", "not marked: the file is damaged, or is not a notebook"),
-        ("absent", "", "nothing handed in"),
+        ("absent", "", "no notebook handed in"),
     ],
 )
 def test_marks(marks, id, scores, note):
@@ -146,3 +151,12 @@ def test_students_code_finds_no_key_and_no_home_and_leaves_nothing_running(folde
     assert seen["home"] == []
     with suppress(psutil.NoSuchProcess):
         assert psutil.Process(seen["sleeper"]).status() == psutil.STATUS_ZOMBIE
+
+
+def test_a_cell_that_fills_memory_is_left_out(monkeypatch):
+    monkeypatch.setattr(workers, "MOST_GIGABYTES", 0.3)
+    greedy = "import time; everything = b'x' * 400_000_000; time.sleep(30)"
+    cells = (("", greedy), ("", f"answer_1 = {key_of('pencil-rule', 'ada').right}"))
+    (outcome,) = workers.mark_all([Job("ada", Submission(cells), ["pencil-rule"], 60)], print)
+    assert outcome.results["pencil-rule"].score == 1
+    assert outcome.notes == ["a cell crashed Python or filled memory"]

@@ -48,6 +48,7 @@ def find(place=FOLDER):
         ("Zoe\u0308 Mu\u0308ller_32_assignsubmission_file/work.ipynb", "1"),
         ("مريم ميرزاخاني_33_assignsubmission_file/تکلیف.ipynb", "20270004"),
         ("Assignment 1_al12_attempt_2027-01-02-10-11-12_work.ipynb", "ada"),
+        ("Assignment 1/Assignment 1 assignment-ada.ipynb", "ada"),
         ("submitted/1/homework/work.ipynb", "1"),
         ("Li Wei_34_assignsubmission_file/assignment-li2.ipynb", "li2"),
     ],

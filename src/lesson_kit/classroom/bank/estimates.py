@@ -194,6 +194,6 @@ def under_the_budget(draw: Draw) -> Question:
         ),
         hint="With a cap, a result takes `min(result, cap)` tokens. Start high, and lower the cap "
         "until the request fits.",
-        solution="Start with a cap that cuts nothing, and lower it until the request fits. For "
+        solution="One way is to start with a cap that cuts nothing, and lower it bit by bit. For "
         f"this session that gives {largest_cap(*cases[0]):,}, and only two results lose anything.",
     )

@@ -175,7 +175,7 @@ def write_a_cap(draw: Draw) -> Question:
             fault=_cap_fault,
         ),
         hint="`text[:n]` is the head and `text[-n:]` is the tail. Deal with short texts first.",
-        solution="Leave a short text alone. Otherwise join the two ends, and say how much is gone.",
+        solution="A short text is left alone. A long one keeps both ends, and owns up to the cut.",
     )
 
 

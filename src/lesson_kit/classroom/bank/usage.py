@@ -216,5 +216,5 @@ def write_request_size(draw: Draw) -> Question:
             ],
         ),
         hint="Three fields make up the size, and `None or 0` is `0`.",
-        solution="Add the three kinds of input, and count a missing one as zero.",
+        solution="The size is the sum of the three kinds of input, and a missing one is zero.",
     )

@@ -88,9 +88,12 @@ def handout(student: Student, exercises: Sequence[str]) -> Json:
 
 def master(exercises: Sequence[str]) -> Json:
     """The instructor's cells, which nbgrader puts back in each submission."""
-    # In a kernel, exit() would stop it a moment later, in the middle of an innocent cell.
-    setup = f"{_setup(STUDENT)}\nfrom sys import exit, exit as quit"
-    cells = [_cell("setup", setup, "locked")]
+    setup = [
+        _setup(STUDENT),
+        "from lesson_kit.classroom import bank; bank.exercises()",  # outside the time limit
+        "from sys import exit, exit as quit",  # the kernel's own would end a later, innocent cell
+    ]
+    cells = [_cell("setup", "\n".join(setup), "locked")]
     for number, name in enumerate(exercises, 1):
         test = (
             "from lesson_kit.classroom.study import assert_right\n"

@@ -3,8 +3,10 @@
 import json
 import os
 import site
+import sqlite3
 import tempfile
 from collections.abc import Sequence
+from contextlib import closing
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -96,6 +98,9 @@ def _blank_gradebook(exercises: Sequence[str]) -> bytes:
         course = Path(folder)
         master = json.dumps(assignment.master(exercises))
         write_whole(course / "source" / NAME / f"{NAME}.ipynb", master)
+        # On an empty database nbgrader runs `alembic`, which is slow and may not be on PATH.
+        with closing(sqlite3.connect(course / "gradebook.db")) as database:
+            database.execute("CREATE TABLE not_empty (nothing_at_all)")
         _converter(GenerateAssignment, course).start()
         return (course / "gradebook.db").read_bytes()
 

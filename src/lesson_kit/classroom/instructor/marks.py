@@ -40,7 +40,7 @@ def grade(submissions: Path, folder: Path, seconds: int) -> Graded:
         outcomes = dict(zip(jobs, mark_all(list(jobs.values()), advance), strict=True))
     marks = []
     for stem, student in register.students.items():
-        path, _, note = found.get(stem, Found(note="nothing handed in"))
+        path, _, note = found.get(stem, Found(note="no notebook handed in"))
         results, notes = outcomes.get(stem, Outcome({}, []))
         marks.append(Mark(student, path, results, "; ".join(filter(None, [note, *notes]))))
     return Graded(

@@ -133,7 +133,7 @@ def _students(rows: Sequence[_Row], id_column: str) -> list[Student]:
     seen: dict[str, tuple[int, Student]] = {}
     for line, cells in rows:
         if any("\n" in cell for cell in cells.values()):
-            raise KitError(f"an id or a name on line {line} runs on to the next; is a quote open?")
+            raise KitError(f"an id or a name on line {line} has a line break inside its quotes")
         name = _name(cells)
         id = _id(cells[id_column], line) if id_column else name
         if not squeezed(id) or len(id) > MOST_ID_CHARACTERS:

@@ -165,12 +165,10 @@ class _Names:
         Course systems put the sender first, and leave the end of the name to the student.
         """
         own_account = {made_for} if made_for else set()
-        handouts: set[str] = set()
-        named: list[set[str]] = []
-        for part in PurePosixPath(path).parts:
-            handout, rest = self._without_handout(words(part.lower().partition(".ipynb")[0]))
-            handouts |= handout
-            named += self._named_in(rest, alone=not handout)
+        *folders, file = PurePosixPath(path).parts
+        handouts, rest = self._without_handout(words(file.lower().partition(".ipynb")[0]))
+        named = [fits for folder in folders for fits in self._named_in(words(folder), alone=True)]
+        named += self._named_in(rest, alone=not handouts)
         if not named:
             claimed = handouts | own_account
             return (claimed.pop() if len(claimed) == 1 else None), False
@@ -181,7 +179,7 @@ class _Names:
         return (next(iter(possible)) if len(possible) == 1 else None), True
 
     def _without_handout(self, parts: list[str]) -> tuple[set[str], list[str]]:
-        for start, end in _runs(len(parts)):
+        for start, end in sorted(_runs(len(parts)), reverse=True):
             stem = "-".join(parts[start:end])
             if stem in self._handouts:
                 return {stem}, parts[:start] + parts[end:]
