@@ -5,9 +5,11 @@ chunk to a buffer and parses it once.
 """
 
 import json
+import re
 from collections.abc import Generator
 from typing import TYPE_CHECKING, Any
 
+import msgspec
 from msgspec.structs import replace
 
 from lesson_kit.errors import KitError
@@ -26,12 +28,48 @@ _PIECES = {
 }
 
 
+_DATA = re.compile(rb"^data: *(\S.*)", re.MULTILINE)
+
+
 def events(client: "anthropic.Anthropic", **arguments: Any) -> Generator[Json]:
-    """Stream one request as plain dicts, with the SDK's retries and errors but not its models."""
+    """Stream one request as plain dicts, with the SDK's retries and errors but not its parsing."""
     import anthropic
 
+    lines = DataLines()
     with client.messages.with_streaming_response.create(**arguments, stream=True) as response:
-        yield from response.parse(to=anthropic.Stream[object])
+        for chunk in response.iter_bytes():
+            for data in lines.feed(chunk):
+                event = decode(data)
+                if event.get("type", "error") == "error":
+                    text = (event.get("error") or {}).get("message") or str(event)
+                    raise anthropic.APIStatusError(
+                        text, response=response.http_response, body=event
+                    )
+                if event["type"] != "ping":
+                    yield event
+
+
+class DataLines:
+    """Finds each event's JSON in a stream's bytes, wherever the network has cut them."""
+
+    def __init__(self) -> None:
+        self._unfinished = bytearray()
+
+    def feed(self, chunk: bytes) -> list[bytes]:
+        whole, newline, rest = chunk.rpartition(b"\n")
+        if not newline:
+            self._unfinished += rest
+            return []
+        lines, self._unfinished = bytes(self._unfinished) + whole, bytearray(rest)
+        return _DATA.findall(lines)
+
+
+def decode(data: bytes) -> Json:
+    try:
+        event: Json = msgspec.json.decode(data)
+    except msgspec.DecodeError:
+        event = json.loads(data)  # slower, but it accepts half of a surrogate pair
+    return event
 
 
 class Accumulator:

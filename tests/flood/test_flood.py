@@ -101,6 +101,6 @@ def test_the_notebooks_prose_agrees_with_its_outputs():
     shown = "\n".join(o.get("text") or o.get("data", {}).get("text/plain", "") for o in outputs)
     assert "labels: 2.56 GB" in shown
     helper, linear = (re.findall(rf"{join} +([\d.]+) s", shown) for join in ("helper", "join"))
-    assert float(helper[1]) / float(helper[0]) > float(linear[1]) / float(linear[0]) > 2
+    assert float(helper[1]) > 2 * float(linear[1]) > 2 * float(linear[0])
     assert "fresh ids: 5\none id:    1" in shown
     assert re.search(r"careless: passed.*\nhonest: prompt is too long", shown)

@@ -2,6 +2,7 @@ import json
 from itertools import pairwise
 
 import anthropic
+import httpx2
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -67,6 +68,24 @@ def test_events_are_plain_dicts_and_are_not_changed():
     received = list(stream.events(client_of(lambda request: streamed([sse(events)])), **ASK))
     accumulate(received)
     assert received == events
+
+
+@given(st.integers(1, 400), st.sampled_from([b"\n", b"\r\n"]))
+def test_the_network_may_cut_the_bytes_anywhere(step, newline):
+    events = [start(), *text_block(0, ["سلام\u2028\ndata: x", "\ud83d"]), *ending()]
+    body = sse([{"type": "ping"}, *events]).replace(b"\\u2028", "\u2028".encode())
+    body = body.replace(b"\n", newline) + b'data: {"half'
+    chunks = [body[at : at + step] for at in range(0, len(body), step)]
+    assert list(stream.events(client_of(lambda request: streamed(chunks)), **ASK)) == events
+
+
+def test_a_lost_connection_raises_the_sdks_error():
+    def chunks():
+        yield sse([start()])
+        raise httpx2.ReadError("lost")
+
+    with pytest.raises(anthropic.APIConnectionError):
+        list(stream.events(client_of(lambda request: streamed(chunks())), **ASK))
 
 
 def test_the_message_can_be_read_midway():

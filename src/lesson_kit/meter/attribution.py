@@ -23,9 +23,6 @@ from lesson_kit.turn import Part, Restart, Turn
 
 type Parts = tuple[Part, ...]
 
-# Above this, an error of a few percent in the messages' guess would swamp a small prefix.
-LONG_OPENING_TOKENS = 1500
-
 
 class Attribution:
     def __init__(self, project: Path, *, text: bool) -> None:
@@ -104,7 +101,8 @@ class Attribution:
             return (*known, *growth.unexplained(turn.size - _total(known)))
         if prefix is None and not (request.body.get("system") or request.body.get("tools")):
             prefix = 0
-        elif prefix is None and _total(parts) > LONG_OPENING_TOKENS:
+        elif prefix is None and _total(parts) > turn.size / 2:
+            # Count the smaller of the two: a slight error in the larger would swamp it.
             prefix = counted_prefix(request.body, turn.model)
         return growth.opening(turn.size, parts, prefix)
 

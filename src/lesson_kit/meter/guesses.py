@@ -1,6 +1,7 @@
 """Better guesses from the offline counter, for when several things share one reported size."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from msgspec.structs import replace
 
@@ -11,17 +12,16 @@ from lesson_kit.stream import Json
 from lesson_kit.turn import Part
 
 # The counter reads half a megabyte a second, so it sees only this much of a long text.
-SAMPLES, SAMPLE_CHARACTERS = 8, 1000
+SAMPLES, SAMPLE_CHARACTERS, SAMPLES_IN_ALL = 8, 1000, 48
 
 
 def counted(parts: Sequence[Part], model: str | None) -> list[Part]:
     """The same parts with the offline counter's guesses, where it knows the model."""
     # The more parts there are, the less is read of each.
-    samples = max(1, min(SAMPLES, 4 * SAMPLES // max(1, len(parts))))
-    try:
-        return [_counted(part, model or "", samples) for part in parts]
-    except KitError:
-        return list(parts)
+    if samples := min(SAMPLES, SAMPLES_IN_ALL // max(1, len(parts))):
+        with suppress(KitError):
+            return [_counted(part, model or "", samples) for part in parts]
+    return list(parts)
 
 
 def _counted(part: Part, model: str, samples: int) -> Part:

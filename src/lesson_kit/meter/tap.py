@@ -1,16 +1,14 @@
 """Read a response as it passes to the caller, who gets the same bytes at the same moments."""
 
-import json
 import sys
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import httpx2
-import msgspec
 
 from lesson_kit.meter.responses import response_turn, stream_turn
-from lesson_kit.stream import Accumulator, Json
+from lesson_kit.stream import Accumulator, DataLines, Json, decode
 from lesson_kit.turn import Turn
 
 type Listener = Callable[[Turn, Json], None]
@@ -32,7 +30,7 @@ def never_failing() -> Iterator[None]:
 
 def tap(response: httpx2.Response, listener: Listener, *, streamed: bool) -> None:
     """Call `listener` with the turn and the message, once, when the response ends or breaks."""
-    reader = _EventReader(listener) if streamed else _JsonReader(listener)
+    reader = _Reader(listener, streamed=streamed)
     if response.is_stream_consumed:
         reader.feed(response.content)
         reader.end()
@@ -41,54 +39,31 @@ def tap(response: httpx2.Response, listener: Listener, *, streamed: bool) -> Non
 
 
 class _Reader:
-    def __init__(self, listener: Listener) -> None:
+    def __init__(self, listener: Listener, *, streamed: bool) -> None:
         self._listener: Listener | None = listener
-        self._unread = bytearray()
+        self._streamed = streamed
+        self._json, self._lines, self._stream = bytearray(), DataLines(), Accumulator()
 
     def feed(self, chunk: bytes) -> None:
-        self._unread += chunk
-
-    def end(self) -> None:
-        listener, self._listener = self._listener, None
-        if listener:
-            with never_failing():
-                self._tell(listener)
-
-    def _tell(self, listener: Listener) -> None:
-        raise NotImplementedError
-
-
-class _JsonReader(_Reader):
-    def _tell(self, listener: Listener) -> None:
-        message = json.loads(self._unread)
-        listener(response_turn(message), message)
-
-
-class _EventReader(_Reader):
-    def __init__(self, listener: Listener) -> None:
-        super().__init__(listener)
-        self._stream = Accumulator()
-
-    def feed(self, chunk: bytes) -> None:
-        super().feed(chunk)
-        if b"\n" in chunk:
-            *lines, self._unread = self._unread.split(b"\n")
-            for line in lines:
-                self._read(line)
+        if not self._streamed:
+            self._json += chunk
+            return
+        for data in self._lines.feed(chunk):
+            try:
+                self._stream.add(decode(data))
+            except Exception:
+                continue  # a damaged event is the SDK's to report, and the usage may still come
         if self._stream.finished:
             self.end()
 
-    def _read(self, line: bytearray) -> None:
-        if line.startswith(b"data:"):
-            try:  # noqa: SIM105 - suppress() would double the cost of an event
-                self._stream.add(msgspec.json.decode(line[5:]))
-            except Exception:
-                pass  # a damaged event is the SDK's to report, and the usage may still come
-
-    def _tell(self, listener: Listener) -> None:
-        self._read(self._unread)
-        if turn := stream_turn(self._stream):
-            listener(turn, self._stream.message)
+    def end(self) -> None:
+        listener, self._listener = self._listener, None
+        with never_failing():
+            if listener and self._json:
+                message = decode(bytes(self._json))
+                listener(response_turn(message), message)
+            elif listener and (turn := stream_turn(self._stream)):
+                listener(turn, self._stream.message)
 
 
 class _Copying(httpx2.SyncByteStream, httpx2.AsyncByteStream):
