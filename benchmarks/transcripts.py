@@ -82,7 +82,8 @@ class Writer:
         for _ in itertools.count():
             name = self._id().replace("-", "")[:24]
             result, said, edit = self._text(6.8, 1.5), self._text(4.8, 1), self._text(5, 1.3)
-            read = size if 0 < size < 160_000 else 15_000
+            # No request passes 200,000 tokens, above which the two tools' prices differ.
+            read = size if 0 < size < 140_000 else 15_000
             written = len(result) // 4 + 200
             size = read + written + 3
             self.requests += 1

@@ -225,3 +225,9 @@ def test_a_stream_without_its_result_is_a_lower_bound(load):
 def test_a_result_alone_says_how_to_get_the_requests(load):
     with pytest.raises(kit.KitError, match="--output-format stream-json"):
         load(closing(100, 50))
+
+
+def test_a_time_in_the_year_1_is_no_time(load):
+    session = load(assistant("a", 100, timestamp="0001-01-01T00:00:00+05:00"), assistant("b", 200))
+    assert [turn.seconds for turn in session.turns] == [None, 0]
+    assert session.cost == Decimal("0.0032")

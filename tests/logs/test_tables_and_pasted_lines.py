@@ -88,6 +88,7 @@ def test_a_log_redirected_by_powershell(load, tmp_path, encoding):
         ("size,request size\n1,2", "mean the same"),
         ("input_tokens,cached_tokens\n1,2", "'cached_tokens'; name it"),
         ("turn,size,reply\n1,,5", "neither a size nor"),
+        ('turn,size,note\n1,100,"oops\n2,200,fine', "never closed"),
         ("turn,size", "no requests"),
     ],
 )

@@ -1,6 +1,5 @@
 """`lesson-kit report`: what a session sent and cost, or the sessions in a folder."""
 
-import os
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -61,7 +60,7 @@ def report(
         _refuse_to_overwrite(Path(name).expanduser(), source)
 
     shown: output.OfFolder | output.OfSession
-    if path and os.path.isdir(source):  # noqa: PTH112 - Path.is_dir raises for too long a name
+    if source.is_dir():
         if html is not None:
             raise KitError("--html shows one session; give it one of the files in this folder.")
         shown = output.OfFolder(source, model)

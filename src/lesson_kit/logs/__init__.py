@@ -18,13 +18,15 @@ def load(name_or_path: PathLike, *, model: str | None = None) -> Session:
 
     `model` is given to requests that do not name theirs, as pasted lines do not.
     """
-    file = _find(name_or_path)
     try:
+        file = _find(name_or_path)
         found = formats.read(file)
         if isinstance(found, Log):
             _add_subagents(found, file)
     except OSError as error:
-        raise KitError(f"Could not read {error.filename or file}: {error.strerror}.") from None
+        raise KitError(
+            f"Could not read {error.filename or name_or_path}: {error.strerror}."
+        ) from None
     if isinstance(found, Log):
         if not found.requests:
             raise KitError(" ".join([f"{file} holds no requests with token counts.", *found.notes]))
@@ -39,9 +41,9 @@ def _find(name_or_path: PathLike) -> Path:
     if isinstance(name_or_path, str) and name_or_path in shipped:
         return shipped[name_or_path]
     path = Path(name_or_path).expanduser()
-    if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises for a name that is too long
+    if path.is_dir():
         raise KitError(f"{path} is a folder; `lesson-kit report` lists the sessions in one.")
-    if not os.path.lexists(path) and len(path.parts) == 1 and not path.suffix:
+    if not path.exists() and len(path.parts) == 1 and not path.suffix:
         raise MissingFile(
             f"There is no file or shipped session named {path.name[:80]!r}; the shipped ones are "
             f"{', '.join(shipped)}."

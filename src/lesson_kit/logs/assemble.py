@@ -29,7 +29,7 @@ def session_of(log: Log, name: str) -> Session:
             None if request.time is None else (request.time - (started or EPOCH)).total_seconds()
         )
         session.turns.append(histories[request.thread].turn(request, seconds))
-    session.notes = (*log.notes, *_what_is_missing(session))
+    session.notes = (*log.notes, *_what_is_missing(session, log))
     if (
         log.stated_cost
         and (cost := session.cost)
@@ -50,7 +50,7 @@ def _by_time(requests: list[Request]) -> list[Request]:
     return [requests[index] for _, index in heapq.merge(*threads.values())]
 
 
-def _what_is_missing(session: Session) -> list[str]:
+def _what_is_missing(session: Session, log: Log) -> list[str]:
     notes = []
     turns = session.turns
     if short := sum("output" in turn.gaps for turn in turns):
@@ -63,6 +63,6 @@ def _what_is_missing(session: Session) -> list[str]:
         notes.append("The file does not say how much was cached, so the cost is unknown.")
     compactions = sum(turn.restart == "compaction" for turn in turns)
     summarisers = sum(thread.startswith(_SUMMARISER) for thread in session.threads)
-    if compactions > summarisers and not session.unattributed:
+    if compactions > summarisers and log.dated and not session.unattributed:
         notes.append("The request that wrote a summary is not in the log, nor in its totals.")
     return notes

@@ -10,7 +10,7 @@ from msgspec.structs import astuple
 
 from lesson_kit.logs.content import NOTHING, Contents, blocks, fewest_tokens, may_need_more
 from lesson_kit.logs.lines import entries, skipped
-from lesson_kit.logs.record import Log, Request, with_zone
+from lesson_kit.logs.record import Log, Request, real_time
 from lesson_kit.logs.stated_totals import ModelTotal, StatedTotals
 from lesson_kit.turn import MAIN
 from lesson_kit.usage import ApiUsage, Usage
@@ -91,7 +91,7 @@ def read(lines: Iterable[bytes], file: Path, *, parts: bool) -> Log:
                 response.usage = _largest(response.usage, message.usage)
                 response.unmeasured.append(message.content)
             else:
-                time = with_zone(line.timestamp)
+                time = real_time(line.timestamp)
                 request = Request(message.id or "", _UNCOUNTED, message.model, time)
                 response = responses[key] = _Response(request, message.usage, [message.content])
             if current and current is not response:

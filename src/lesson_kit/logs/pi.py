@@ -9,7 +9,7 @@ import msgspec
 
 from lesson_kit.logs.content import NOTHING, Block, Contents, blocks, fewest_tokens
 from lesson_kit.logs.lines import entries, skipped
-from lesson_kit.logs.record import EPOCH, Log, Request, with_zone
+from lesson_kit.logs.record import EPOCH, Log, Request, real_time
 from lesson_kit.turn import MAIN, Restart
 from lesson_kit.usage import Tokens, Usage
 
@@ -84,7 +84,7 @@ def _request(message: _Message, line: _Line) -> Request | None:
     usage = Usage(fresh, read, written, output, min(written, for_an_hour))
     if not usage.size and not output:
         return None
-    time = with_zone(line.timestamp)
+    time = real_time(line.timestamp)
     if message.timestamp:
         time = EPOCH + timedelta(milliseconds=message.timestamp)
     is_short = output < fewest_tokens(blocks(message.content))

@@ -35,5 +35,8 @@ class Log(msgspec.Struct):
     dated: bool = True  # false if times count from EPOCH, as the session's start
 
 
-def with_zone(moment: datetime | None) -> datetime | None:
-    return moment if moment is None or moment.tzinfo else moment.replace(tzinfo=UTC)
+def real_time(moment: datetime | None) -> datetime | None:
+    """UTC unless it says otherwise. Some programs write the year 1 for a time they do not know."""
+    if moment is None or not 2000 < moment.year < 3000:
+        return None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

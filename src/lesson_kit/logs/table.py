@@ -36,16 +36,19 @@ def read(text: str, file: Path) -> Log | None:
     for delimiter in sorted(",;\t|", key=lambda mark: -text.count(mark, 0, 5000)):
         top = [cells for _, cells in islice(_rows(text[:100_000], delimiter), ROWS_ABOVE_HEADINGS)]
         if found := find_headings(top, file):
-            rows = islice(_rows(text, delimiter), found[0] + 1, None)
+            rows = islice(_rows(text, delimiter, strict=True), found[0] + 1, None)
             try:
                 return _Table(file, found[1], delimiter).read(rows)
             except csv.Error:
-                raise KitError(f"{file} has a quote that is never closed.") from None
+                raise KitError(
+                    f"{file} has a misplaced quote, or one that is never closed."
+                ) from None
     return None
 
 
-def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+def _rows(text: str, delimiter: str, *, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
+    lines = io.StringIO(text)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
     return ((reader.line_num, cells) for cells in reader)
 
 
