@@ -122,7 +122,7 @@ class Number(Key):
         low, high = self.right - slack, self.right + slack
         step = Fraction(1, 100) if self.unit.slack else 1
         ends = (self._rounded(end * step) for end in (-(-low // step), high // step))
-        return f"{self.shown} ({' to '.join(ends)})" if slack else self.shown
+        return f"{self.shown} ({'\u00a0to\u00a0'.join(ends)})" if slack else self.shown
 
 
 @dataclass(frozen=True)

@@ -90,12 +90,15 @@ def answer_key(students: Collection[Student], exercises: Sequence[str]) -> str:
 
 
 def _answers(students: Iterable[Student], purpose: Purpose, names: Sequence[str]) -> Markup:
+    on_paper = purpose == "worksheet"
+
     def answer(name: str, student: Student) -> str:
         key = _question(name, student, purpose).key
-        return (key.accepted if purpose == "worksheet" else key.shown).replace(" tokens", "")
+        return (key.accepted if on_paper else key.shown).replace(" tokens", "")
 
     rows = ([_who(one), *(answer(name, one) for name in names)] for one in students)
-    return table(["student", *names], rows, "<" + ">" * len(names))
+    heads = [f"{number}. {name}" if on_paper else name for number, name in enumerate(names, 1)]
+    return table(["student", *heads], rows, "<" + ">" * len(names))
 
 
 def summary(marks: Sequence[Mark], exercises: Sequence[str]) -> str:

@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -30,7 +31,9 @@ class Register(msgspec.Struct):
             self.students[stems.get(normal_id(student.id)) or self._new_stem(student)] = student
 
     def _new_stem(self, student: Student) -> str:
-        plain = "assignment-" + "-".join(words(student.id.partition("@")[0]))[:50]
+        encoding = sys.getfilesystemencoding()
+        id = student.id.partition("@")[0][:50].encode(encoding, "ignore").decode(encoding)
+        plain = "-".join(["assignment", *words(id)])
         numbered = (f"{plain}-no{number}" for number in itertools.count(2))
         return next(s for s in itertools.chain([plain], numbered) if s not in self.students)
 

@@ -32,6 +32,7 @@ class _Worker:
 
     def __init__(self) -> None:
         self._pool: ProcessPoolExecutor | None = None
+        self._process: psutil.Process | None = None
         self._started: set[psutil.Process] = set()
         self.dismissed = False
 
@@ -54,16 +55,17 @@ class _Worker:
         return Outcome({}, [f"not marked: nbgrader could not run it ({failure})"])
 
     def _watch(self, job: Job, scratch: Path) -> Outcome:
-        if self._pool is None:
+        if self._pool is None or self._process is None:
             self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
             self._process = psutil.Process(self._pool.submit(os.getpid).result())
+        process = self._process
         allowed = STARTING_SECONDS + job.seconds * (MOST_RUNS + CELL_LIMITS_IN_ALL)
         deadline, marking = time.monotonic() + allowed, self._pool.submit(_autograde, job, scratch)
         while not wait([marking], _WATCH_SECONDS).done:
             if time.monotonic() > deadline:
                 raise TimeoutError
             with suppress(psutil.Error):
-                children = self._process.children(recursive=True)
+                children = process.children(recursive=True)
                 self._started.update(children)
                 if sum(child.memory_info().rss for child in children) > MOST_GIGABYTES * 1e9:
                     self._kill_what_it_started()
@@ -75,11 +77,13 @@ class _Worker:
                 self._started.pop().kill()
 
     def stop(self) -> None:
-        pool, self._pool = self._pool, None
+        pool, process = self._pool, self._process
+        self._pool = self._process = None
+        if process is not None:
+            with suppress(psutil.Error):
+                self._started.update([*process.children(recursive=True), process])
+        self._kill_what_it_started()
         if pool is not None:
-            with suppress(psutil.Error, AttributeError):
-                self._started.update([*self._process.children(recursive=True), self._process])
-            self._kill_what_it_started()
             pool.shutdown(cancel_futures=True)
 
 
