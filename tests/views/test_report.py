@@ -31,6 +31,13 @@ def test_the_top_three_are_different_changes_in_order_of_dollars():
     assert saved == sorted(saved, reverse=True)
 
 
+def test_a_cheaper_model_comes_after_changes_to_the_context():
+    session = job(3)
+    assert kit.remedies(session)["remedy"][1].startswith("switch")
+    assert len(advice(session)) > 1
+    assert advice(session)[-1].startswith("Switch")
+
+
 def test_without_a_price_the_advice_is_in_tokens():
     assert "saves up to 480,000 tokens" in advice(job(model="nobody"))[0]
     assert "cost unknown" in kit.report(job(model="nobody")).text
@@ -46,7 +53,7 @@ def test_a_cache_miss_is_priced():
     session.turns[-1] = replace(session.turns[-1], usage=Usage(3, 0, 40_147, 100), seconds=9000)
     # 39,647 tokens written at $5 a million instead of read at $0.20.
     assert "1, of 39,647 tokens in all, extra cost $0.19" in kit.report(session).text
-    assert "main2039,647132.0 minexpired$0.19" in text_of(kit.report(session).html)
+    assert "main2039,6472:12:00expired$0.19" in text_of(kit.report(session).html)
 
 
 def test_a_stated_total_is_shown_apart():

@@ -8,7 +8,7 @@ from lesson_kit.text import dollars
 from lesson_kit.turn import Turn
 from lesson_kit.views.markup import Markup, aside, block, escape, table, tag
 from lesson_kit.views.palette import LOOKS, REQUEST, RESTARTS
-from lesson_kit.views.wording import count, label, totals
+from lesson_kit.views.wording import count, label, part_name, totals
 
 MOST_ROWS = 12
 ROWS_AT_EACH_END = 3
@@ -79,4 +79,4 @@ def _addition(turn: Turn) -> str:
     if turn.restart:
         return RESTARTS[turn.restart]
     part = turn.largest_part
-    return f"{part.tokens:+,} {label(part.label)}" if part else ""
+    return f"{part.tokens:+,} {part_name(part)}" if part else ""

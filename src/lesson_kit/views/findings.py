@@ -30,6 +30,7 @@ class Change(NamedTuple):
     advice: str
     dollars: Decimal | None
     tokens: int
+    last_resort: bool = False
 
 
 class Restarted(NamedTuple):
@@ -96,7 +97,10 @@ class Findings:
         """The three that would save the most: in dollars, or in tokens if those are unknown."""
         found = list(self._changes())
         priced = all(change.dollars is not None for change in found)
-        return sorted(found, key=lambda one: -((one.dollars or 0) if priced else one.tokens))[:3]
+        found.sort(
+            key=lambda one: (one.last_resort, -((one.dollars or 0) if priced else one.tokens))
+        )
+        return found[:3]
 
     def _changes(self) -> Iterator[Change]:
         # A combination is not one thing to change, and one cache lifetime is advice enough.
@@ -106,10 +110,10 @@ class Findings:
             helps = (remedy.tokens_saved if remedy.saved is None else remedy.saved) > 0
             if helps and remedy.fits and " + " not in remedy.name and verb not in verbs:
                 verbs.add(verb)
-                advice = ", ".join(filter(None, [saving(remedy), remedy.note]))
-                yield Change(
-                    f"{remedy.name.capitalize()}: {advice}", remedy.saved, remedy.tokens_saved
-                )
+                effect = ", ".join(filter(None, [saving(remedy), remedy.note]))
+                advice = f"{remedy.name.capitalize()}: {effect}"
+                # A cheaper model always saves money, and leaves the context as it was.
+                yield Change(advice, remedy.saved, remedy.tokens_saved, verb == "switch")
         if self.calls:
             call = self.calls[0]
             most = f"{call.tokens_sent:,} tokens" if call.cost is None else dollars(call.cost)

@@ -2,6 +2,7 @@
 
 import html
 from collections.abc import Iterator, Sequence
+from datetime import timedelta
 from pathlib import Path
 
 from lesson_kit.analysis.remedies import ASSUMPTION
@@ -98,7 +99,7 @@ class Report:
     def _tables(self) -> Iterator[str]:
         found, origin = self._found, self.session.provenance
         yield _section(
-            f"Tool results, by what they cost over the rest of the session ({origin})",
+            "Tool results, by what they cost over the rest of the session",
             {"call": "<", "tokens": ">", "times sent": ">", "tokens sent": ">", "cost": ">"},
             [
                 (
@@ -112,7 +113,7 @@ class Report:
             ],
         )
         if found.calls:
-            yield aside("Where several things arrived in one turn, their shares are estimated.")
+            yield aside(f"Worked out from the sizes ({origin}), shared by length within a turn.")
         yield _section(
             f"Remedies ({ASSUMPTION})",
             {"change": "<", "tokens sent": ">", "cost": ">", "effect": "<", "note": "<"},
@@ -131,6 +132,8 @@ class Report:
                 if len(threads) > 1
             ],
         )
+        if len(threads) > 1 and (extra := self.session.unattributed_cost()) and extra.total:
+            yield aside(f"The log states {dollars(extra.total)} more, for no one thread.")
         yield _section(
             f"Compactions and other restarts ({origin})",
             {"thread": "<", "turn": ">", "tokens before": ">", "tokens after": ">", "cause": "<"},
@@ -158,9 +161,7 @@ def _section(heading: str, columns: dict[str, str], rows: Sequence[Sequence[obje
 
 
 def _pause(seconds: float | None) -> str:
-    if seconds is None:
-        return "unknown"
-    return f"{seconds:,.0f} s" if seconds < 120 else f"{seconds / 60:,.1f} min"
+    return "unknown" if seconds is None else str(timedelta(seconds=round(seconds)))
 
 
 def report(session: Session) -> Report:

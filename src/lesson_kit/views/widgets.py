@@ -19,7 +19,7 @@ from lesson_kit.views.layers import holdings, spending
 from lesson_kit.views.markup import Markup, aside, block, table, tag
 from lesson_kit.views.palette import BAD, LOOKS, RESTARTS
 from lesson_kit.views.svg import bars
-from lesson_kit.views.wording import bill, change, label, percent, provenance
+from lesson_kit.views.wording import bill, change, label, part_name, percent, provenance
 
 CAPS = (50_000, 20_000, 10_000, 5_000, 2_000, 1_000)
 BUDGETS = (500_000, 300_000, 150_000, 100_000, 75_000, 50_000, 35_000, 20_000, 10_000)
@@ -158,7 +158,7 @@ def explore(session: Session, thread: str | None = None) -> Sliders:
         now = turns[turn - 1]
         parts = sorted(now.added, key=lambda part: -abs(part.tokens))
         arrived: list[tuple[str, str]] = [
-            (_keyed(LOOKS[part.kind].colour, label(part.label, 44)), f"{part.tokens:+,}")
+            (_keyed(LOOKS[part.kind].colour, part_name(part)), f"{part.tokens:+,}")
             for part in parts[:MOST_ARRIVALS]
         ]
         if rest := parts[MOST_ARRIVALS:]:

@@ -7,7 +7,7 @@ from lesson_kit.analysis.remedies import ASSUMPTION, Remedy
 from lesson_kit.analysis.what_if import SAME_AGENT
 from lesson_kit.session import Session
 from lesson_kit.text import dollars, printable, shorten
-from lesson_kit.turn import MAIN, Turn
+from lesson_kit.turn import MAIN, Part, Turn
 from lesson_kit.views.palette import LOOKS
 
 
@@ -68,6 +68,10 @@ def change(new: float, old: float) -> str:
     if new >= 2 * old:
         return f"{new / old:,.1f} times as much as"
     return f"{percent(abs(new - old), old)} {'less' if new < old else 'more'} than"
+
+
+def part_name(part: Part, most: int = 48) -> str:
+    return "model's reply" if part.kind == "model" else label(part.label, most)
 
 
 def call_name(call: Call) -> str:

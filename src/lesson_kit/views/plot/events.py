@@ -7,7 +7,7 @@ from statistics import median
 from lesson_kit.turn import Turn
 from lesson_kit.views.chart import Chart
 from lesson_kit.views.palette import FAINT, RESTARTS
-from lesson_kit.views.wording import count, label
+from lesson_kit.views.wording import count, label, part_name
 
 
 def biggest_jump(turns: Sequence[Turn]) -> tuple[int, str] | None:
@@ -23,7 +23,7 @@ def biggest_jump(turns: Sequence[Turn]) -> tuple[int, str] | None:
     together = sum(one.tokens for one in results)
     if part in results and part.tokens < 0.9 * together:
         return number, f"{label(part.label, 30)} and {len(results) - 1} more: +{together:,} tokens"
-    return number, f"{label(part.label, 40)}: +{part.tokens:,} tokens"
+    return number, f"{part_name(part, 40)}: +{part.tokens:,} tokens"
 
 
 def mark_events(
