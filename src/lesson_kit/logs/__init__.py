@@ -23,6 +23,8 @@ def load(name_or_path: PathLike, *, model: str | None = None) -> Session:
         found = formats.read(file)
         if isinstance(found, Log):
             _add_subagents(found, file)
+    except KitError:
+        raise
     except OSError as error:
         raise KitError(
             f"Could not read {error.filename or name_or_path}: {error.strerror}."
