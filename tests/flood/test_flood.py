@@ -11,7 +11,7 @@ import lesson_kit as kit
 from lesson_kit import flood, mini
 from lesson_kit.files import NOTEBOOKS
 from lesson_kit.flood.fixes import bounds_with
-from lesson_kit.flood.trial import MB
+from lesson_kit.flood.trial import MB, READER_BYTES_PER_SECOND
 
 
 @pytest.fixture(scope="module")
@@ -99,6 +99,17 @@ def test_the_notebooks_prose_agrees_with_its_outputs():
     notebook = nbformat.read(NOTEBOOKS / "07_the_progress_label_flood.ipynb", as_version=4)
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     shown = "\n".join(o.get("text") or o.get("data", {}).get("text/plain", "") for o in outputs)
+    prose, bounds = str([cell.source for cell in notebook.cells]), mini.Bounds()
+    for phrase in (
+        f"last {bounds.label_characters} characters",
+        f"every {bounds.label_every} chunks",
+        f"holds {bounds.queue_bytes // MB} MB",
+        f"last {bounds.replay_bytes // MB} MB",
+        f"last {bounds.output_characters:,} characters",
+        f"one event to {bounds.event_bytes // MB} MB",
+        f"{READER_BYTES_PER_SECOND // 1000} KB a second",
+    ):
+        assert phrase in prose
     assert "labels: 2.56 GB" in shown
     helper, linear = (re.findall(rf"{join} +([\d.]+) s", shown) for join in ("helper", "join"))
     assert float(helper[1]) > 2 * float(linear[1]) > 2 * float(linear[0])

@@ -68,6 +68,16 @@ def test_the_first_request_is_split_into_prefix_and_user(task):
     assert tokens(session.turns[0], "user") == pytest.approx(count_text(task), abs=8)
 
 
+def test_an_output_format_is_part_of_the_prefix():
+    client, session = watched()
+    schema = {"type": "object", "properties": {}, "additionalProperties": False}
+    chat = Chat(client)
+    del chat.settings["system"], chat.settings["tools"]
+    chat.settings["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
+    chat.say("Hello")
+    assert [part.kind for part in session.turns[0].added] == ["prefix", "user"]
+
+
 def test_results_that_arrive_together_are_shared_by_their_counts():
     client, session = watched()
     Chat(client).say("read a.txt b.csv").results(PROSE, DIGITS)

@@ -16,7 +16,7 @@ from lesson_kit.meter.conversation import (
     summary_in,
     thinking_blocks,
 )
-from lesson_kit.meter.guesses import counted, counted_prefix
+from lesson_kit.meter.guesses import counted, counted_prefix, prefix_settings
 from lesson_kit.meter.threads import Threads, Tip
 from lesson_kit.stream import Json, is_server_result
 from lesson_kit.turn import Part, Restart, Turn
@@ -99,7 +99,7 @@ class Attribution:
             prefix = prefix or counted_prefix(request.body, turn.model) or 0
             known = growth.opening(prefix + _total(parts), parts, prefix)
             return (*known, *growth.unexplained(turn.size - _total(known)))
-        if prefix is None and not (request.body.get("system") or request.body.get("tools")):
+        if prefix is None and not prefix_settings(request.body):
             prefix = 0
         elif prefix is None and _total(parts) > turn.size / 2:
             # Count the smaller of the two: a slight error in the larger would swamp it.

@@ -13,6 +13,7 @@ from lesson_kit.turn import Part
 
 # The counter reads half a megabyte a second, so it sees only this much of a long text.
 SAMPLES, SAMPLE_CHARACTERS, SAMPLES_IN_ALL = 8, 1000, 48
+_PREFIX_SETTINGS = ("system", "tools", "tool_choice", "thinking", "output_config", "output_format")
 
 
 def counted(parts: Sequence[Part], model: str | None) -> list[Part]:
@@ -34,8 +35,13 @@ def _counted(part: Part, model: str, samples: int) -> Part:
     return replace(part, tokens=tokens + media)
 
 
+def prefix_settings(body: Json) -> Json:
+    """The arguments that put tokens in front of the messages."""
+    return {name: body[name] for name in _PREFIX_SETTINGS if body.get(name)}
+
+
 def counted_prefix(body: Json, model: str | None) -> int | None:
-    settings = {name: body[name] for name in ("system", "tools", "tool_choice") if body.get(name)}
+    settings = prefix_settings(body)
     try:
         return count_request(model=model, messages=[{"role": "user", "content": "."}], **settings)
     except KitError:

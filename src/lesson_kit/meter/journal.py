@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from lesson_kit.errors import KitError
 from lesson_kit.files import PathLike, existing_file
-from lesson_kit.session import FORMAT, VERSION, Session, turn_line
+from lesson_kit.session import FORMAT, VERSION, Session, Source, turn_line
 from lesson_kit.text import printable
 from lesson_kit.turn import Turn
 
@@ -20,7 +20,8 @@ _RUN = re.compile(rb'"thread":"run (\d+): ')
 class _Heading(msgspec.Struct):
     format: str
     version: int
-    source: str
+    name: str
+    source: Source
     started: datetime | None = None
 
 
