@@ -1,5 +1,6 @@
 """Every session in a folder with its totals, counting copied history once."""
 
+import gc
 import os
 from collections.abc import Iterator
 from datetime import datetime
@@ -19,7 +20,7 @@ from lesson_kit.terminal import progress_bar
 LOGS, TEXTS = (".jsonl", ".ndjson", ".json"), (".csv", ".tsv", ".txt", ".log")
 NOT_SEARCHED = {".git", ".venv", "node_modules", "tool-results"}
 # A worker process is handed this much at a time. For one batch, none is started.
-BATCH_BYTES = 16_000_000
+BATCH_BYTES = 32_000_000
 MOST_WORKERS = 8
 
 
@@ -197,6 +198,7 @@ def _read_all(sizes: dict[str, int]) -> Iterator[tuple[str, bytes]]:
     from concurrent.futures import ProcessPoolExecutor
 
     pool = ProcessPoolExecutor(min(len(batches), os.cpu_count() or 1, MOST_WORKERS))
+    gc.disable()  # it would search these records for cycles again and again, and they have none
     try:
         results = pool.map(_read_batch, batches)
         with progress_bar("Reading logs", sum(sizes.values())) as advance:
@@ -205,6 +207,7 @@ def _read_all(sizes: dict[str, int]) -> Iterator[tuple[str, bytes]]:
                 yield from zip(batch, logs, strict=True)
                 advance(sum(map(sizes.__getitem__, batch)))
     finally:
+        gc.enable()
         pool.shutdown(cancel_futures=True)
 
 
