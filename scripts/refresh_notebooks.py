@@ -11,6 +11,7 @@ from pathlib import Path
 import nbformat
 from nbclient import NotebookClient
 
+import lesson_kit as kit
 from lesson_kit.files import NOTEBOOKS, write_whole
 
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
@@ -21,14 +22,14 @@ METADATA = {
 }
 
 
-def execute(path: Path) -> nbformat.NotebookNode:
-    """Run a notebook offline in an empty folder, failing on an error in a cell or a widget."""
+def execute(path: Path, **variables: str) -> nbformat.NotebookNode:
+    """Run a notebook in an empty folder, failing on an error in a cell or a widget."""
     notebook = nbformat.read(path, as_version=4)
     unwanted = ("ANTHROPIC_", "LESSON_KIT_", "MPLBACKEND")
     environment = {name: text for name, text in os.environ.items() if not name.startswith(unwanted)}
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         client = NotebookClient(notebook, timeout=300, record_timing=False)
-        client.execute(cwd=folder, env=environment)
+        client.execute(cwd=folder, env=environment | variables)
     widgets = notebook.metadata.get("widgets", {}).get(WIDGET_STATE, {}).get("state", {})
     for widget in widgets.values():
         for output in widget["state"].get("outputs", []):
@@ -68,3 +69,4 @@ if __name__ == "__main__":
             make_repeatable(notebook)
             write_whole(path, nbformat.writes(notebook) + "\n")
             print(f"{path.name}: {time.perf_counter() - started:.1f} s")
+    kit.plot.sizes(kit.load("first-job")).save(NOTEBOOKS.parent / "docs" / "twenty-turns.png")

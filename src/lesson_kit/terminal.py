@@ -2,15 +2,31 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+
+from lesson_kit.text import printable
+
+type Advance = Callable[[int], None]
+
+_BAR_CHARACTERS = 30
+
+
+def in_notebook() -> bool:
+    ipython = sys.modules.get("IPython")
+    return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
+
+
+def progress_bar(label: str, total: int, *, shown: bool = True) -> AbstractContextManager[Advance]:
+    """Gives a function that advances the bar. Only a terminal or a notebook shows one."""
+    if shown and in_notebook():
+        return _notebook_bar(printable(label), total)
+    if shown and sys.stderr.isatty():
+        return _terminal_bar(printable(label), total)
+    return nullcontext(lambda amount: None)
 
 
 @contextmanager
-def progress_bar(label: str, total: int) -> Iterator[Callable[[int], None]]:
-    """Yield a function that advances the bar. Only a terminal or a notebook shows one."""
-    if not sys.stderr.isatty() and "ipykernel" not in sys.modules:
-        yield lambda amount: None
-        return
+def _terminal_bar(label: str, total: int) -> Iterator[Advance]:
     from rich.console import Console
     from rich.markup import escape
     from rich.progress import Progress
@@ -18,3 +34,25 @@ def progress_bar(label: str, total: int) -> Iterator[Callable[[int], None]]:
     with Progress(console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task(escape(label), total=total)
         yield lambda amount: bar.advance(task, amount)
+
+
+@contextmanager
+def _notebook_bar(label: str, total: int) -> Iterator[Advance]:
+    """Plain text, because rich's bar is a widget and leaves an empty one in the saved notebook."""
+    done = 0
+
+    def picture() -> dict[str, str]:
+        filled = min(_BAR_CHARACTERS, _BAR_CHARACTERS * done // max(1, total))
+        return {"text/plain": f"{label} {'█' * filled:░<{_BAR_CHARACTERS}}"}
+
+    def advance(amount: int) -> None:
+        nonlocal done
+        before, done = picture(), done + amount
+        if picture() != before:
+            handle.update(picture(), raw=True)
+
+    handle = sys.modules["IPython.display"].display(picture(), raw=True, display_id=True)
+    try:
+        yield advance
+    finally:
+        handle.update({"text/plain": ""}, raw=True)

@@ -22,6 +22,11 @@ def shorten(text: str, most: int) -> str:
     return f"{text[:head]}…{text[len(text) - (most - head - 1) :]}"
 
 
+def several(number: int, noun: str) -> str:
+    """`1 turn`, `1,200 turns`."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def csv_cell(text: str) -> str:
     """`text` in a form that a spreadsheet will not run as a formula."""
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

@@ -1,6 +1,7 @@
 """The learner's own copy of the notebooks."""
 
 import hashlib
+import json
 from pathlib import Path
 
 from lesson_kit.files import NOTEBOOKS, write_whole
@@ -19,13 +20,23 @@ def copy_notebooks(folder: Path, source: Path = NOTEBOOKS) -> list[Path]:
     handed_out = set(record.read_bytes().split()) if record.exists() else set()
     copies = []
     for original in sorted(source.glob("*.ipynb")):
-        content, copy = original.read_bytes(), folder / original.name
-        if not copy.exists() or _fingerprint(copy.read_bytes()) in handed_out:
+        content, copy = _not_yet_run(original), folder / original.name
+        outdated = handed_out - {_fingerprint(content)}
+        if not copy.exists() or _fingerprint(copy.read_bytes()) in outdated:
             write_whole(copy, content)
         handed_out.add(_fingerprint(content))
         copies.append(copy)
     write_whole(record, b"\n".join(sorted(handed_out)))
     return copies
+
+
+def _not_yet_run(path: Path) -> bytes:
+    """Stored outputs are for reading on the web. Here they would give away every prediction."""
+    notebook = json.loads(path.read_bytes())
+    for cell in notebook["cells"]:
+        if cell["cell_type"] == "code":
+            cell.update(outputs=[], execution_count=None)
+    return json.dumps(notebook, indent=1, ensure_ascii=False).encode() + b"\n"
 
 
 def _fingerprint(content: bytes) -> bytes:

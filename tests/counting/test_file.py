@@ -107,7 +107,8 @@ def test_an_exact_count_of_a_large_file_shows_progress(saved, monkeypatch):
     steps = []
 
     @contextmanager
-    def bar(label, total):
+    def bar(label, total, shown):
+        assert shown
         yield lambda amount: steps.append(amount / total)
 
     monkeypatch.setattr(reading, "progress_bar", bar)

@@ -106,10 +106,7 @@ def _usual_remedies(trials: _Trials) -> Iterator[Remedy]:
 
 
 def _with_progress(session: Session, rows: Iterable[Remedy], total: int) -> Iterator[Remedy]:
-    if len(session.turns) < SLOW_TURNS:
-        yield from rows
-        return
-    with progress_bar("Replaying", total) as advance:
+    with progress_bar("Replaying", total, shown=len(session.turns) >= SLOW_TURNS) as advance:
         for row in rows:
             advance(1)
             yield row

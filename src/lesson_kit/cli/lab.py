@@ -46,7 +46,7 @@ def lab(
     # A "python3" kernel registered by another installation would not have the kit.
     os.environ["JUPYTER_PREFER_ENV_PATH"] = "1"
     page = {"page_config_hook": _without_nbgrader}
-    LabApp.initialize_server(
+    LabApp.initialize_server(  # type: ignore[no-untyped-call]
         [*_settings(folder, first), *context.args], tornado_settings=page
     ).start()
 

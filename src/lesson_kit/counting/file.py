@@ -11,7 +11,7 @@ from lesson_kit.counting.reading import measure
 from lesson_kit.errors import UnknownModel, whole_number
 from lesson_kit.files import PathLike, existing_file
 from lesson_kit.prices import cost, tidy_amount
-from lesson_kit.text import dollars, printable
+from lesson_kit.text import dollars, printable, several
 from lesson_kit.usage import Usage
 
 TURNS_LEFT = 20
@@ -98,7 +98,7 @@ class FileCount:
         # A notebook's output gets shared, and an absolute path names its owner's folders.
         name = Path(self.name).name if Path(self.name).is_absolute() else self.name
         about = "about " if self.sampled else ""
-        turns = f"{self.turns_left:,} turn{'s' * (self.turns_left > 1)}"
+        turns = several(self.turns_left, "turn")
         return (
             f"{printable(name)}: {about}{self.tokens:,} tokens "
             f"({self.source}, for {printable(self.model)})\n"

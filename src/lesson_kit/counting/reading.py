@@ -3,7 +3,6 @@
 import io
 import random
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +12,6 @@ from lesson_kit.counting.tokens import count_pieces
 from lesson_kit.files import not_text
 from lesson_kit.models import Family
 from lesson_kit.terminal import progress_bar
-from lesson_kit.text import printable
 
 EXACT_UP_TO_BYTES = 500_000
 _LONGEST_PIECE_BYTES = 500_000
@@ -40,8 +38,7 @@ def measure(file: Path, family: Family, *, exact: bool) -> Measured:
             yield piece
             advance(piece_bytes)
 
-    quiet = nullcontext(lambda amount: None)
-    with progress_bar(f"Counting {printable(file.name)}", size) if large else quiet as advance:
+    with progress_bar(f"Counting {file.name}", size, shown=large) as advance:
         tokens = (_sample if sampled else count_pieces)(pieces(advance), family)
     return Measured(tokens, characters, sampled)
 

@@ -18,6 +18,7 @@ from lesson_kit.errors import KitError
 from lesson_kit.meter import spending
 from lesson_kit.meter.tap import is_message_request, tap
 from lesson_kit.stream import Json
+from lesson_kit.terminal import in_notebook
 from lesson_kit.text import dollars
 from lesson_kit.turn import Turn
 
@@ -50,7 +51,7 @@ def live_client(limit: prices.Amount | None) -> anthropic.Anthropic:
 @cache
 def _asked_key() -> str:
     key = ""
-    if "ipykernel" in sys.modules or (sys.stdin and sys.stdin.isatty()):
+    if in_notebook() or (sys.stdin and sys.stdin.isatty()):
         # A notebook run with nobody at the keyboard raises NotImplementedError.
         with suppress(EOFError, NotImplementedError):
             key = getpass.getpass("Anthropic API key (not shown, not saved): ").strip()

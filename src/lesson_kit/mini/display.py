@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
+from lesson_kit.terminal import in_notebook
 from lesson_kit.text import printable
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ class Display:
 
     def __enter__(self) -> None:
         if not self._quiet:
-            self._area = _NotebookArea() if _in_notebook() else _TerminalArea()
+            self._area = _NotebookArea() if in_notebook() else _TerminalArea()
             self._viewer = self._feed.attach(after=self._feed.published)
             self._done = threading.Event()
             self._thread = threading.Thread(target=self._keep_drawing, daemon=True)
@@ -80,11 +81,6 @@ def _print(text: str) -> None:
     # A character that the terminal lacks must not end a run that has been paid for.
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
     print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
-
-
-def _in_notebook() -> bool:
-    ipython = sys.modules.get("IPython")
-    return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
 
 
 class _TerminalArea:

@@ -11,7 +11,7 @@ from pathspec import GitIgnoreSpec
 
 from lesson_kit.errors import KitError
 from lesson_kit.mini.project import MOST_MEGABYTES, Project
-from lesson_kit.text import shorten
+from lesson_kit.text import several, shorten
 
 # A pattern earns time with each megabyte that it searches, and can have this much in hand.
 SECONDS_PER_MEGABYTE, SECONDS_IN_HAND = 1.0, 2.0
@@ -63,10 +63,6 @@ def search(
     if left_out := counts.total() - len(shown):
         shown.append(f"and {left_out:,} more")
     return "\n".join([heading, *shown])
-
-
-def several(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _code_of(source: str) -> str:

@@ -4,11 +4,11 @@ import heapq
 from collections.abc import Iterator, Sequence
 
 from lesson_kit.session import Session
-from lesson_kit.text import dollars
+from lesson_kit.text import dollars, several
 from lesson_kit.turn import Turn
 from lesson_kit.views.markup import Markup, aside, block, escape, table, tag
 from lesson_kit.views.palette import LOOKS, REQUEST, RESTARTS
-from lesson_kit.views.wording import count, label, part_name, totals
+from lesson_kit.views.wording import label, part_name, totals
 
 MOST_ROWS = 12
 ROWS_AT_EACH_END = 3
@@ -26,8 +26,8 @@ def session_html(session: Session) -> str:
     if len(turns) > MOST_ROWS:
         parts.append(aside("The ends and the largest steps are shown; .frame() has every request."))
     if others := len(session.turns) - len(turns):
-        threads = count(len(session.threads) - 1, "other thread")
-        parts.append(aside(f"The totals include {count(others, 'request')} in {threads}."))
+        threads = several(len(session.threads) - 1, "other thread")
+        parts.append(aside(f"The totals include {several(others, 'request')} in {threads}."))
     if session.answer:
         cut = "…" if len(session.answer) > LONGEST_ANSWER else ""
         answer = escape(session.answer[:LONGEST_ANSWER] + cut, keep="\n")

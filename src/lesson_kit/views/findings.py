@@ -13,11 +13,11 @@ from lesson_kit.analysis.misses import Miss, find_misses
 from lesson_kit.analysis.remedies import ranked_remedies
 from lesson_kit.analysis.what_if import with_gaps_filled
 from lesson_kit.session import Session
-from lesson_kit.text import dollars
+from lesson_kit.text import dollars, several
 from lesson_kit.turn import Gap, Turn
 from lesson_kit.views.arguments import turns_to_show
 from lesson_kit.views.palette import RESTARTS
-from lesson_kit.views.wording import call_name, count, growth, kind_shares, label, saving
+from lesson_kit.views.wording import call_name, growth, kind_shares, label, saving
 
 _GAPS: dict[Gap, str] = {
     "output": "output is a lower bound",
@@ -73,12 +73,12 @@ class Findings:
         yield "Made of", kind_shares({**self.sent, "unexplained": self.sent.get("unexplained", 0)})
         if self.calls:
             call = self.calls[0]
-            sent = f"{call.part.tokens:,} tokens sent {count(call.times_sent, 'time')}"
+            sent = f"{call.part.tokens:,} tokens sent {several(call.times_sent, 'time')}"
             yield "Dearest result", f"{call_name(call)}: {sent}, cost {dollars(call.cost)}"
         if len(self.threads) > 1:
             others = [turn for turn in self.session.turns if turn.thread != self.main[0].thread]
             cost = replace(self.session, turns=others, unattributed=()).cost_text
-            requests = count(len(others), "request")
+            requests = several(len(others), "request")
             yield "Subagents", f"{len(self.threads) - 1:,}, making {requests}, cost {cost}"
         if self.restarts:
             causes = Counter(RESTARTS[one.after.restart or "drop"] for one in self.restarts)
@@ -90,7 +90,7 @@ class Findings:
         if gaps := Counter(gap for turn in self.session.turns for gap in turn.gaps):
             yield (
                 "Bounds",
-                "; ".join(f"{_GAPS[gap]} on {count(n, 'request')}" for gap, n in gaps.items()),
+                "; ".join(f"{_GAPS[gap]} on {several(n, 'request')}" for gap, n in gaps.items()),
             )
 
     def changes(self) -> list[Change]:

@@ -6,7 +6,7 @@ from lesson_kit.analysis.composition import Call
 from lesson_kit.analysis.remedies import ASSUMPTION, Remedy
 from lesson_kit.analysis.what_if import SAME_AGENT
 from lesson_kit.session import Session
-from lesson_kit.text import dollars, printable, shorten
+from lesson_kit.text import dollars, printable, several, shorten
 from lesson_kit.turn import MAIN, Part, Turn
 from lesson_kit.views.palette import LOOKS
 
@@ -14,10 +14,6 @@ from lesson_kit.views.palette import LOOKS
 def label(text: object, most: int = 48) -> str:
     """Someone else's text, fit for one short line."""
     return shorten(printable(str(text)), most)
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def percent(part: float, whole: float) -> str:
@@ -39,7 +35,7 @@ def bill(session: Session) -> str:
 
 def totals(session: Session) -> str:
     """`20 requests, 612,345 tokens sent, $2.51`."""
-    requests = count(len(session.turns), "request")
+    requests = several(len(session.turns), "request")
     return f"{requests}, {session.tokens_sent:,} tokens sent, {bill(session)}"
 
 

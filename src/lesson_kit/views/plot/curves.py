@@ -8,11 +8,12 @@ from matplotlib.axes import Axes
 from lesson_kit.analysis.forecast import Forecast
 from lesson_kit.errors import KitError
 from lesson_kit.session import Session
+from lesson_kit.text import several
 from lesson_kit.views.arguments import Sessions, amounts, named_sessions, turns_to_show
 from lesson_kit.views.chart import SIZE_UNIT, Chart, End, drawing
 from lesson_kit.views.layers import Series
 from lesson_kit.views.palette import BAD, CURVES, FAINT, REQUEST
-from lesson_kit.views.wording import bill, change, count, credit_lines, provenance, source, totals
+from lesson_kit.views.wording import bill, change, credit_lines, provenance, source, totals
 
 
 def compare(*sessions: Sessions, ax: Axes | None = None) -> Chart:
@@ -72,7 +73,7 @@ def total(session: Session, ax: Axes | None = None, *, thread: str | None = None
         Series("turns × average of\nfirst and last", CURVES[2], rule),
         Series("one request", BAD, sizes),
     ]
-    title = f"{count(len(sizes), 'turn')} sent {sums[-1]:,} tokens"
+    title = f"{several(len(sizes), 'turn')} sent {sums[-1]:,} tokens"
     if (half := len(sizes) // 2) and sums[half - 1]:
         title += f", {sums[-1] / sums[half - 1]:,.1f} times as many as the first {half:,}"
     with drawing(ax) as chart:
@@ -96,11 +97,11 @@ def forecast(
     if not isinstance(forecast, Forecast):
         raise KitError(f"Pass what kit.forecast returns, not a {type(forecast).__name__}.")
     turns, seen = len(forecast.sizes), len(forecast.seen)
-    origin = f"projected from the first {count(seen, 'request')}, with an 80% range"
+    origin = f"projected from the first {several(seen, 'request')}, with an 80% range"
     if isinstance(actual, Session):
         origin, actual = f"{origin} · actual: {actual.provenance}", actual.sizes
     happened = [] if actual is None else amounts("actual", actual)[:turns]
-    title = f"{count(turns, 'turn')} should send about {forecast.total:,} tokens"
+    title = f"{several(turns, 'turn')} should send about {forecast.total:,} tokens"
     if len(happened) == turns:
         side = "inside" if forecast.low <= sum(happened) <= forecast.high else "outside"
         title = f"The actual total, {sum(happened):,.0f} tokens, is {side} the 80% range"

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from itertools import pairwise
 from statistics import median
 
+from lesson_kit.text import several
 from lesson_kit.turn import Turn
 from lesson_kit.views.chart import Chart
 from lesson_kit.views.palette import FAINT, RESTARTS
-from lesson_kit.views.wording import count, label, part_name
+from lesson_kit.views.wording import label, part_name
 
 
 def biggest_jump(turns: Sequence[Turn]) -> tuple[int, str] | None:
@@ -45,6 +46,6 @@ def mark_events(
             tops = [heights[index] + lift for index in at]
             chart.ax.plot([index + 1 for index in at], tops, marker, color=FAINT, ms=8, label=name)
             words.append(
-                f"{name.capitalize()}: {count(len(at), 'time')}, first at turn {at[0] + 1:,}."
+                f"{name.capitalize()}: {several(len(at), 'time')}, first at turn {at[0] + 1:,}."
             )
     return " ".join(words)

@@ -11,7 +11,7 @@ from lesson_kit.analysis.remedies import ASSUMPTION, ranked_remedies
 from lesson_kit.analysis.what_if import with_gaps_filled
 from lesson_kit.errors import KitError, whole_number
 from lesson_kit.session import Session
-from lesson_kit.text import dollars
+from lesson_kit.text import dollars, several
 from lesson_kit.turn import KINDS
 from lesson_kit.views.arguments import Sessions, named_sessions, turns_to_show
 from lesson_kit.views.chart import Chart, drawing
@@ -19,7 +19,6 @@ from lesson_kit.views.layers import Series
 from lesson_kit.views.palette import BAD, FAINT, GOOD, LOOKS, PALE, REQUEST, TOOL_SHADES
 from lesson_kit.views.wording import (
     call_name,
-    count,
     credit_lines,
     kind_shares,
     label,
@@ -65,7 +64,7 @@ def calls(session: Session, ax: Axes | None = None, *, most: int = 5) -> Chart:
         ]
         names = [call_name(call) for call in top]
         chart.rows(names, layers, "tokens sent", notes)
-        times = count(top[0].times_sent, "time")
+        times = several(top[0].times_sent, "time")
         title = f"{top[0].part.tokens:,} tokens, sent {times}, came to {top[0].tokens_sent:,}"
         return chart.finish(title, origin, _listed(names, notes))
 

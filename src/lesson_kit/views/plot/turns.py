@@ -10,14 +10,14 @@ from lesson_kit.analysis.misses import find_misses
 from lesson_kit.errors import KitError, whole_number
 from lesson_kit.prices import Cost
 from lesson_kit.session import Session
-from lesson_kit.text import dollars
+from lesson_kit.text import dollars, several
 from lesson_kit.turn import Turn
 from lesson_kit.views.arguments import amounts, turns_to_show
 from lesson_kit.views.chart import MOST_SEPARATE_BARS, SIZE_UNIT, Chart, drawing
 from lesson_kit.views.layers import COMPONENTS, Series, holdings, spending
 from lesson_kit.views.palette import BAD, FAINT, LOOKS, REQUEST, TOOL_SHADES
 from lesson_kit.views.plot.events import mark_events
-from lesson_kit.views.wording import count, growth, percent, source
+from lesson_kit.views.wording import growth, percent, source
 
 _FROM_A_LOOP = "sizes from usage: simulated, unless the loop ran live"
 
@@ -133,7 +133,7 @@ def cost(session: Session, ax: Axes | None = None, *, thread: str | None = None)
             )
         bound = "at least " if unpriced or any("output" in turn.gaps for turn in turns) else ""
         title = (
-            f"{count(len(turns), 'request')} cost {bound}{dollars(paid.total)}, "
+            f"{several(len(turns), 'request')} cost {bound}{dollars(paid.total)}, "
             f"{percent(float(spent[most]), float(paid.total))} of it for {most}"
         )
         heights = [float(one.total) if one else 0 for one in costs]

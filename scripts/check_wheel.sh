@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# Installs the built wheel as a user would, far from this checkout, and runs the notebooks from it.
+set -euo pipefail
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+home="$scratch/mön dossier درس"
+mkdir "$home"
+
+uv build --quiet --wheel --out-dir "$scratch"
+uv venv --quiet "$home/venv"
+uv pip install --quiet --python "$home/venv" "$scratch"/*.whl
+
+cd "$home"
+unset "${!ANTHROPIC_@}" "${!LESSON_KIT_@}"
+# Python reads and writes ASCII here unless the code names an encoding.
+export LC_ALL=C PYTHONUTF8=0 PYTHONCOERCECLOCALE=0 HOME="$home"
+venv/bin/lesson-kit lab --copy-only
+venv/bin/lesson-kit run
+venv/bin/jupyter execute lessons/*.ipynb
+echo "The wheel's notebooks ran."

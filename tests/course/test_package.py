@@ -1,0 +1,66 @@
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import lesson_kit as kit
+from lesson_kit.cli import COMMANDS
+
+PACKAGE = Path(kit.__file__).parent
+# Lowest first. A module imports only what comes before it.
+ORDER = [
+    *("errors", "text", "files", "terminal", "usage", "models", "prices", "cache", "counting"),
+    *("turn", "growth", "session", "stream", "offline", "meter", "client", "logs", "analysis"),
+    *("mini", "recordings", "views", "classroom", "flood", "workspace", "cli", "__main__"),
+]
+HEAVY = ("anthropic", "pandas", "matplotlib", "ipywidgets", "genai_prices", "ctok")
+
+
+def imported_parts(file):
+    for node in ast.walk(ast.parse(file.read_bytes())):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            for alias in node.names:
+                package, *parts = f"{getattr(node, 'module', '')}.{alias.name}".strip(".").split(
+                    "."
+                )
+                if package == "lesson_kit" and parts:
+                    yield parts[0]
+
+
+def test_imports_run_one_way_but_for_the_display_hook():
+    upward = set()
+    for file in set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"}:
+        own = file.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        if own != "data":
+            later = ORDER[ORDER.index(own) + 1 :]
+            upward |= {(own, part) for part in imported_parts(file) if part in later}
+    assert upward == {("session", "views")}
+
+
+def heavy_modules_after(code):
+    report = f"import sys; print([name for name in {HEAVY} if name in sys.modules])"
+    printed = subprocess.check_output([sys.executable, "-c", f"{code}\n{report}"])
+    return ast.literal_eval(printed.splitlines()[-1].decode())
+
+
+def test_importing_the_kit_loads_nothing_heavy():
+    assert heavy_modules_after("import lesson_kit; from lesson_kit import mini") == []
+
+
+def test_help_loads_nothing_heavy():
+    code = "from lesson_kit.cli import build_app; build_app([])(['--help'], standalone_mode=False)"
+    assert heavy_modules_after(code) == []
+
+
+def test_every_public_name_is_there_and_in_the_manual():
+    manual = (Path(__file__).parents[2] / "docs" / "kit.md").read_text(encoding="utf-8")
+    for name in kit.__all__:
+        assert getattr(kit, name) is not None
+        assert f"kit.{name}" in manual
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_each_command_has_help_with_an_example(cli, command):
+    assert f"Example: lesson-kit {command}" in " ".join(cli(command, "--help").out.split())
