@@ -22,7 +22,6 @@ from lesson_kit.views.picture import Picture, styled
 
 WIDTH_INCHES, HEIGHT_INCHES = 8.6, 4.5
 MOST_SEPARATE_BARS = 80
-SIZE_UNIT = "request size (tokens)"
 _MOST_VISIBLE_BARS = 600
 _LINE_POINTS = 17
 _STEPS = (1, 2, 5, 10)
@@ -42,26 +41,26 @@ def drawing(ax: Axes | None = None, *, height: float = HEIGHT_INCHES) -> Iterato
     """A chart to draw on: the caller's axes, or a figure that pyplot knows nothing of."""
     if ax is not None and not isinstance(ax, Axes):
         raise KitError(f"ax must be a matplotlib Axes, not a {type(ax).__name__}.")
-    with styled(from_scratch=ax is None):
-        own = ax is None
+    owns_figure = ax is None
+    with styled(from_scratch=owns_figure):
         ax = ax or Figure((WIDTH_INCHES, height), layout="constrained").add_subplot()
         ax.spines[["top", "right"]].set_visible(False)
         ax.tick_params(length=0, pad=5, labelsize=11)
         ax.set_axisbelow(True)
-        yield Chart(ax, own)
+        yield Chart(ax, owns_figure)
 
 
 class Chart(Picture):
     """Shows itself as a cell's last line. Change it through `.ax`; keep it with `.save(path)`."""
 
     @property
-    def _inches(self) -> float:
+    def _width_inches(self) -> float:
         return self.ax.bbox.width / self.figure.dpi
 
     def by_turn(self, turns: int, unit: str, top: float, bottom: float = 0) -> None:
         """Whole turns along the bottom, and `unit` up the side."""
         self.ax.set(xlabel="turn", xlim=(0.4, turns + 0.6))
-        most = int(self._inches * (3.2 if turns <= 20 else 1.4)) or 1
+        most = int(self._width_inches * (3.2 if turns <= 20 else 1.4)) or 1
         self.ax.xaxis.set_major_locator(
             MaxNLocator(most, integer=True, min_n_ticks=1, steps=_STEPS)
         )
@@ -72,12 +71,13 @@ class Chart(Picture):
         """The vertical axis. A unit that starts with `dollars` or `%` shows in the ticks."""
         self.ax.set_ylim(bottom, top or 1)
         self.ax.grid(axis="y", color="#888888", alpha=0.3)
-        self._numbers(self.ax.yaxis, unit, top or 1)
+        self._label_axis(self.ax.yaxis, unit, top or 1)
 
-    def _numbers(self, axis: Axis, unit: str, span: float) -> None:
+    def _label_axis(self, axis: Axis, unit: str, span: float) -> None:
         money = unit.startswith("dollars")
         places = 0 if span >= 10 else max(2, 1 - math.floor(math.log10(span)))
-        ticks = f"${{x:,.{places}f}}" if money else "{x:,.12g}" + "%" * unit.startswith("%")
+        sign = "%" if unit.startswith("%") else ""
+        ticks = f"${{x:,.{places}f}}" if money else "{x:,.12g}" + sign
         axis.set_major_formatter(lambda x, _: ticks.format(x=x).replace("$-", "-$"))
         axis.set_major_locator(MaxNLocator(7, integer=span > 1 and not money, steps=_STEPS))
         axis.set_label_text(unit)
@@ -151,23 +151,25 @@ class Chart(Picture):
         for place, note in enumerate(notes):
             self.ax.text(right[place] + span / 70, place, note, va="center", size=11, weight="bold")
         # Leave each note the room that it needs, as a share of the width.
-        room = [min(0.6, len(note) / (self._inches * 11)) for note in notes] or [0] * len(names)
+        room = [min(0.6, len(note) / (self._width_inches * 11)) for note in notes] or [0] * len(
+            names
+        )
         width = max(span, *((right - left.min()) / (1 - np.array(room))))
         self.ax.set(xlim=(left.min(), left.min() + width), ylim=(len(names) - 0.6, -0.8), yticks=[])
         self.ax.spines["left"].set_visible(False)
-        self._numbers(self.ax.xaxis, unit, span)
+        self._label_axis(self.ax.xaxis, unit, span)
 
-    def label_ends(self, ends: Sequence[End | tuple[float, str, str]]) -> None:
+    def label_ends(self, ends: Sequence[End]) -> None:
         """Write each text in the right margin, moved apart where they would touch."""
-        ordered = sorted((End(*end) for end in ends), key=lambda end: end.y)
+        ordered = sorted(ends, key=lambda end: end.y)
         bottom, top = self.ax.get_ylim()
         axes_points = 0.85 * self.ax.bbox.height * 72 / self.figure.dpi
         gap = max(end.text.count("\n") + 1.2 for end in ordered) * 14 / axes_points
         place = -gap / 2
-        for above, end in zip(reversed(range(len(ordered))), ordered, strict=True):
-            place = min(
-                max(place + gap, (end.y - bottom) / (top - bottom)), 1 - gap * (above + 0.4)
-            )
+        for rank, end in enumerate(ordered, 1):
+            level_with_it = (end.y - bottom) / (top - bottom)
+            highest = 1 - gap * (len(ordered) - rank + 0.4)  # leaves room for those above it
+            place = min(max(place + gap, level_with_it), highest)
             in_margin = {"transform": self.ax.transAxes, "va": "center", "size": 11}
             self.ax.text(1.025, place, end.text, in_margin, color=end.colour)
             if end.x is not None:
@@ -183,13 +185,13 @@ class Chart(Picture):
     def level(self, height: float, text: str) -> None:
         """A dashed line across the chart."""
         self.ax.axhline(height, color=FAINT, linestyle="--", linewidth=1.5)
-        self.label_ends([(height, text, FAINT)])
+        self.label_ends([End(height, text, FAINT)])
 
     def nothing(self, title: str, source: str, why: str) -> "Chart":
         """Finish with a sentence where there is nothing to draw."""
         self._resize(1.8)
         self.ax.set_axis_off()
-        self.ax.text(0, 0.9, textwrap.fill(why, int(self._inches * 11)), va="top")
+        self.ax.text(0, 0.9, textwrap.fill(why, int(self._width_inches * 11)), va="top")
         return self.finish(title, source, why)
 
     def finish(self, title: str, source: str, details: str = "") -> "Chart":
@@ -198,7 +200,9 @@ class Chart(Picture):
         self.title = title
         self.alt = " ".join(filter(None, [f"{title}.", details, f"({source})"]))
         if footnotes:
-            small = "\n".join(textwrap.fill(line, int(self._inches * 19.5)) for line in footnotes)
+            small = "\n".join(
+                textwrap.fill(line, int(self._width_inches * 19.5)) for line in footnotes
+            )
             below: dict[str, Any] = {
                 "xycoords": ("axes fraction", self.ax.xaxis.label),
                 "textcoords": "offset points",
@@ -206,7 +210,7 @@ class Chart(Picture):
             self.ax.annotate(small, (0, 0), (0, -5), va="top", color=FAINT, size=7.5, **below)
             self._resize(self.figure.get_figheight() + 0.13 * len(small.splitlines()))
         key_points = self._key()
-        source_lines = textwrap.wrap(source, max(20, int(self._inches * 14)))
+        source_lines = textwrap.wrap(source, max(20, int(self._width_inches * 14)))
         self.ax.annotate(
             "\n".join(source_lines),
             (0, 1),
@@ -218,7 +222,7 @@ class Chart(Picture):
             size=10.5,
         )
         self.ax.set_title(
-            _balanced(title, max(16, int(self._inches * 10.2))),
+            _balanced(title, max(16, int(self._width_inches * 10.2))),
             loc="left",
             size=13.5,
             weight="bold",
@@ -235,7 +239,7 @@ class Chart(Picture):
         handles, names = self.ax.get_legend_handles_labels()
         if not names:
             return 0
-        room = self._inches * 13
+        room = self._width_inches * 13
         fits = sum(len(name) + 4 for name in names) <= room
         columns = len(names) if fits else max(1, int(room // (max(map(len, names)) + 4)))
         rows = math.ceil(len(names) / columns)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from decimal import Decimal
-from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -19,6 +19,7 @@ from lesson_kit.views.arguments import turns_to_show
 from lesson_kit.views.palette import RESTARTS
 from lesson_kit.views.wording import call_name, growth, kind_shares, label, saving
 
+MOST_MODELS, MOST_CHANGES = 4, 3
 _GAPS: dict[Gap, str] = {
     "output": "output is a lower bound",
     "size": "size is an upper bound",
@@ -34,9 +35,11 @@ class Change(NamedTuple):
 
 
 class Restarted(NamedTuple):
+    thread: str
     turn: int
-    before: Turn
-    after: Turn
+    size_before: int
+    size_after: int
+    cause: str
 
 
 class Findings:
@@ -47,28 +50,14 @@ class Findings:
         self.misses = find_misses(session)
         self.remedies = ranked_remedies(session)
         self.sent = tokens_sent_by_kind(session)
-
-    @cached_property
-    def threads(self) -> dict[str, Session]:
-        """Each thread as a session of its own."""
-        return {
-            name: replace(self.session, turns=turns, unattributed=())
-            for name, turns in self.session.threads.items()
-        }
-
-    @cached_property
-    def restarts(self) -> list[Restarted]:
-        return [
-            Restarted(index + 1, turns[index - 1], turn)
-            for turns in self.session.threads.values()
-            for index, turn in enumerate(turns)
-            if index and turn.restart
-        ]
+        self.restarts = list(_restarts(session))
+        self.threads = {name: _only(session, turns) for name, turns in session.threads.items()}
 
     def facts(self) -> Iterator[tuple[str, str]]:
         """A few lines, each with a word that says what it is about."""
         named = Counter(label(turn.model or "not named") for turn in self.session.turns)
-        yield "Model", ", ".join(name for name, _ in named.most_common(4)) + "…" * (len(named) > 4)
+        commonest = ", ".join(name for name, _ in named.most_common(MOST_MODELS))
+        yield "Model", commonest + ("…" if len(named) > MOST_MODELS else "")
         yield "Size", growth(self.main)
         yield "Made of", kind_shares({**self.sent, "unexplained": self.sent.get("unexplained", 0)})
         if self.calls:
@@ -77,15 +66,15 @@ class Findings:
             yield "Dearest result", f"{call_name(call)}: {sent}, cost {dollars(call.cost)}"
         if len(self.threads) > 1:
             others = [turn for turn in self.session.turns if turn.thread != self.main[0].thread]
-            cost = replace(self.session, turns=others, unattributed=()).cost_text
+            cost = _only(self.session, others).cost_text
             requests = several(len(others), "request")
             yield "Subagents", f"{len(self.threads) - 1:,}, making {requests}, cost {cost}"
         if self.restarts:
-            causes = Counter(RESTARTS[one.after.restart or "drop"] for one in self.restarts)
+            causes = Counter(restart.cause for restart in self.restarts)
             yield "Restarts", ", ".join(f"{number:,} ({why})" for why, number in causes.items())
         if self.misses:
             tokens = sum(miss.tokens for miss in self.misses)
-            extra = f"extra cost {dollars(_price(self.misses))}"
+            extra = f"extra cost {dollars(_extra_cost(self.misses))}"
             yield "Cache misses", f"{len(self.misses):,}, of {tokens:,} tokens in all, {extra}"
         if gaps := Counter(gap for turn in self.session.turns for gap in turn.gaps):
             yield (
@@ -100,7 +89,7 @@ class Findings:
         found.sort(
             key=lambda one: (one.last_resort, -((one.dollars or 0) if priced else one.tokens))
         )
-        return found[:3]
+        return found[:MOST_CHANGES]
 
     def _changes(self) -> Iterator[Change]:
         # A combination is not one thing to change, and one cache lifetime is advice enough.
@@ -119,7 +108,7 @@ class Findings:
             most = f"{call.tokens_sent:,} tokens" if call.cost is None else dollars(call.cost)
             advice = f"Shorten the result of {call_name(call)}: saves up to {most}"
             yield Change(advice, call.cost, call.tokens_sent)
-        if price := _price(self.misses):
+        if price := _extra_cost(self.misses):
             cause = Counter(miss.cause for miss in self.misses).most_common(1)[0][0]
             advice = f"Avoid cache misses (usual cause: {cause}): saves up to {dollars(price)}"
             yield Change(advice, price, 0)
@@ -139,6 +128,17 @@ class Findings:
         yield from filter(None, [*session.notes, *with_gaps_filled(session)[1], session.credit])
 
 
-def _price(misses: list[Miss]) -> Decimal | None:
+def _only(session: Session, turns: list[Turn]) -> Session:
+    return replace(session, turns=turns, unattributed=())
+
+
+def _restarts(session: Session) -> Iterator[Restarted]:
+    for thread, turns in session.threads.items():
+        for number, (before, after) in enumerate(pairwise(turns), 2):
+            if after.restart:
+                yield Restarted(thread, number, before.size, after.size, RESTARTS[after.restart])
+
+
+def _extra_cost(misses: list[Miss]) -> Decimal | None:
     known = [miss.cost for miss in misses if miss.cost is not None]
     return sum(known, Decimal(0)) if len(known) == len(misses) else None

@@ -1,7 +1,7 @@
 """A session as named, coloured series with a value for each turn, ready to be stacked."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -45,6 +45,11 @@ def spending(costs: Sequence[Cost | None]) -> list[Series]:
             for part in COMPONENTS
         ]
     )
+
+
+def dollar_heights(costs: Iterable[Cost | None]) -> list[float]:
+    """The top of each of `spending`'s bars."""
+    return [float(cost.total) if cost else 0 for cost in costs]
 
 
 def _used(layers: list[Series]) -> list[Series]:

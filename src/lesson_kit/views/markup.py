@@ -1,5 +1,6 @@
 """Pieces of HTML. They escape all they are given, and take their colours from the page."""
 
+import base64
 import html
 from collections.abc import Iterable, Sequence
 
@@ -33,6 +34,17 @@ def block(colour: str, width: float) -> Markup:
     """A piece of a bar, `width` pixels long."""
     size = f"width:{width:.0f}px;height:.8em"
     return tag("span", style=f"display:inline-block;{size};background-color:{colour}")
+
+
+def swatch(colour: str, name: str, *, style: str = "") -> Markup:
+    """A name after a square of its colour, as in a key."""
+    return tag("span", block(colour, 11), f" {name}", style=style)
+
+
+def image(content: bytes, kind: str, alt: str) -> Markup:
+    """An `<img>` that holds its picture. `kind` is `png` or `svg+xml`."""
+    data = base64.b64encode(content).decode()
+    return Markup(f'<img alt="{html.escape(alt)}" src="data:image/{kind};base64,{data}">')
 
 
 def table(head: Sequence[str], rows: Iterable[Sequence[object]], align: str) -> Markup:

@@ -1,7 +1,6 @@
 """How a finished chart becomes an image, in a notebook or a file."""
 
 import base64
-import html
 import io
 import warnings
 from collections.abc import Iterator
@@ -16,7 +15,7 @@ from PIL import Image
 
 from lesson_kit.errors import KitError
 from lesson_kit.files import PathLike, write_whole
-from lesson_kit.views.markup import tag
+from lesson_kit.views.markup import image, tag
 
 SCREEN_DPI, IMAGE_DPI = 90, 135
 _STYLE = {
@@ -55,21 +54,21 @@ class Picture:
         return figure
 
     def _render(self, kind: str, **options: Any) -> io.BytesIO:
-        image = io.BytesIO()
+        file = io.BytesIO()
         with styled(from_scratch=self._owns_figure):
-            self.figure.savefig(image, format=kind, dpi=IMAGE_DPI, **options)
+            self.figure.savefig(file, format=kind, dpi=IMAGE_DPI, **options)
         # Laying out again starts from this layout, and would shift things by a hair.
         if self._owns_figure:
             self.figure.set_layout_engine("none")
-        return image
+        return file
 
     @property
     def png(self) -> bytes:
         """On white, so that it reads in a dark theme too. A palette cuts the size to a third."""
         drawn = Image.open(self._render("png", pil_kwargs={"compress_level": 0}))
-        image = io.BytesIO()
-        drawn.convert("RGB").quantize(128, Image.Quantize.MEDIANCUT).save(image, "png")
-        return image.getvalue()
+        file = io.BytesIO()
+        drawn.convert("RGB").quantize(128, Image.Quantize.MEDIANCUT).save(file, "png")
+        return file.getvalue()
 
     @property
     def svg(self) -> str:
@@ -78,8 +77,7 @@ class Picture:
     @property
     def html(self) -> str:
         """An `<img>` that holds the picture and its alt text."""
-        data = base64.b64encode(self.png).decode()
-        return f'<img alt="{html.escape(self.alt)}" src="data:image/png;base64,{data}">'
+        return image(self.png, "png", self.alt)
 
     def save(self, path: PathLike) -> Path:
         kind = Path(path).suffix.lower()

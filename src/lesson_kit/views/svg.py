@@ -5,14 +5,34 @@ import math
 from collections.abc import Iterator, Sequence
 
 from lesson_kit.views.layers import Series
-from lesson_kit.views.markup import Markup, block, tag
+from lesson_kit.views.markup import Markup, swatch, tag
 
 MOST_BARS = 160
-_HEIGHT = 250
+_HEIGHT, _PIXELS_PER_TICK = 250, 60
 _LEFT, _RIGHT, _TOP, _BOTTOM = 72, 14, 28, 36
 # On white like the other charts, since some of the colours vanish in a dark theme.
 _CARD = "flex:1 1 300px;padding:6px;color:#222;background:#fff"
 _GRID = 'stroke="currentColor" stroke-opacity=".2"'
+_DASHED = 'fill="none" stroke="currentColor" stroke-dasharray="3 3"'
+_KEY_ENTRY = "display:inline-block;margin-right:.9em"
+
+
+class _Axes:
+    """Where a turn and a value fall in the picture. The top is a whole number of grid steps."""
+
+    def __init__(self, width: int, turns: int, lowest: float, highest: float) -> None:
+        self.width, self.turns = width, turns
+        self.step = _round_step((highest - lowest) / 4)
+        top_line = math.ceil(max(highest, self.step) / self.step)
+        self.lines = [n * self.step for n in range(math.ceil(lowest / self.step), top_line + 1)]
+        self.pixels_per_turn = (width - _LEFT - _RIGHT) / turns
+        self._pixels_per_unit = (_HEIGHT - _TOP - _BOTTOM) / (self.lines[-1] - lowest)
+
+    def x(self, turn: float) -> str:
+        return f"{_LEFT + (turn - 0.5) * self.pixels_per_turn:.1f}"
+
+    def y(self, value: float) -> str:
+        return f"{_TOP + (self.lines[-1] - value) * self._pixels_per_unit:.1f}"
 
 
 def bars(
@@ -30,61 +50,57 @@ def bars(
     columns = list(zip(*(layer.values for layer in layers), strict=True))
     tops = [sum(value for value in column if value > 0) for column in columns]
     lowest = min(sum(value for value in column if value < 0) for column in columns)
-    turns = max(len(columns), len(outline))
-    step = _round_step((max(*tops, *outline, 0) - lowest) / 4)
-    last = math.ceil(max(*tops, *outline, step) / step)
-    across = (width - _LEFT - _RIGHT) / turns
-    up = (_HEIGHT - _TOP - _BOTTOM) / (last * step - lowest)
-
-    def x(turn: float) -> str:
-        return f"{_LEFT + (turn - 0.5) * across:.1f}"
-
-    def y(value: float) -> str:
-        return f"{_TOP + (last * step - value) * up:.1f}"
-
-    shapes = [f'<text x="0" y="13">{html.escape(unit)}</text>']
-    money = f"${{:,.{0 if step >= 1 else max(2, -math.floor(math.log10(step)))}f}}"
-    for value in (line * step for line in range(math.ceil(lowest / step), last + 1)):
-        number = (money if unit.startswith("dollars") else "{:,.12g}").format(value)
-        shapes.append(f'<path d="M{_LEFT} {y(value)}H{width - _RIGHT}" {_GRID}/>')
-        shapes.append(
-            f'<text x="{_LEFT - 6}" y="{y(value)}" dy="4" text-anchor="end">{number}</text>'
-        )
-    every = math.ceil(_round_step(turns * 60 / width))
-    marks = [(turn, _HEIGHT - 20, f"{turn:,}") for turn in range(every, turns + 1, every)]
-    for turn, height, text in [*marks, ((turns + 1) / 2, _HEIGHT - 3, "turn")]:
-        shapes.append(f'<text x="{x(turn)}" y="{height}" text-anchor="middle">{text}</text>')
-
-    half_gap = 0.08 if across > 6 else 0
-    paths: dict[tuple[str, bool], list[str]] = {}
-    for start, end, tallest in _groups(tops, turns):
-        left, right = x(start + 0.5 + half_gap), x(end + 0.5 - half_gap)
-        above = below = 0.0
-        for layer, value in zip(layers, columns[tallest], strict=True):
-            base = above if value > 0 else below
-            box = f"M{left} {y(base)}V{y(base + value)}H{right}V{y(base)}z"
-            paths.setdefault((layer.colour, up_to is not None and start >= up_to), []).append(box)
-            above, below = above + max(0, value), below + min(0, value)
-    for (colour, faded), boxes in paths.items():
-        shapes.append(
-            f'<path d="{"".join(boxes)}" fill="{colour}" opacity="{0.2 if faded else 1}"/>'
-        )
-    if outline and not all(map(math.isclose, outline, tops)):
-        stairs = "".join(
-            f"V{y(outline[tallest])}H{x(end + 0.5)}" for _, end, tallest in _groups(outline, turns)
-        )
-        dashed = 'fill="none" stroke="currentColor" stroke-dasharray="3 3"'
-        shapes.append(f'<path d="M{_LEFT} {y(outline[0])}{stairs}" {dashed}/>')
-
+    axes = _Axes(width, max(len(tops), len(outline)), lowest, max([*tops, *outline]))
+    shapes = [*_grid(axes, unit), *_stacks(axes, layers, tops, up_to)]
+    if not all(map(math.isclose, outline, tops)):
+        shapes.append(_staircase(axes, outline))
     picture = Markup(
         f'<svg viewBox="0 0 {width} {_HEIGHT}" width="100%" role="img" font-size="13" '
         f'fill="currentColor" aria-label="{html.escape(unit)}, by turn">{"".join(shapes)}</svg>'
     )
-    key = (
-        tag("span", block(colour, 11), f" {name}", style="display:inline-block;margin-right:.9em")
-        for name, colour, _ in layers
-    )
+    key = (swatch(colour, name, style=_KEY_ENTRY) for name, colour, _ in layers)
     return tag("div", picture, tag("div", *key), style=f"{_CARD};max-width:{width}px")
+
+
+def _grid(axes: _Axes, unit: str) -> Iterator[str]:
+    yield f'<text x="0" y="13">{html.escape(unit)}</text>'
+    places = 0 if axes.step >= 1 else max(2, -math.floor(math.log10(axes.step)))
+    for value in axes.lines:
+        number = f"${value:,.{places}f}" if unit.startswith("dollars") else f"{value:,.12g}"
+        yield f'<path d="M{_LEFT} {axes.y(value)}H{axes.width - _RIGHT}" {_GRID}/>'
+        yield f'<text x="{_LEFT - 6}" y="{axes.y(value)}" dy="4" text-anchor="end">{number}</text>'
+    every = math.ceil(_round_step(axes.turns * _PIXELS_PER_TICK / axes.width))
+    ticks = [(turn, _HEIGHT - 20, f"{turn:,}") for turn in range(every, axes.turns + 1, every)]
+    for turn, height, text in [*ticks, ((axes.turns + 1) / 2, _HEIGHT - 3, "turn")]:
+        yield f'<text x="{axes.x(turn)}" y="{height}" text-anchor="middle">{text}</text>'
+
+
+def _stacks(
+    axes: _Axes, layers: Sequence[Series], tops: Sequence[float], up_to: int | None
+) -> Iterator[str]:
+    """All the boxes of one colour are one path, which a browser paints fastest."""
+    half_gap = 0.08 if axes.pixels_per_turn > 6 else 0
+    paths: dict[tuple[str, float], list[str]] = {}
+    for start, end, tallest in _groups(tops, axes.turns):
+        left, right = axes.x(start + 0.5 + half_gap), axes.x(end + 0.5 - half_gap)
+        opacity = 1 if up_to is None or start < up_to else 0.2
+        above = below = 0.0
+        for _, colour, values in layers:
+            value = values[tallest]
+            base = above if value > 0 else below
+            box = f"M{left} {axes.y(base)}V{axes.y(base + value)}H{right}V{axes.y(base)}z"
+            paths.setdefault((colour, opacity), []).append(box)
+            above, below = above + max(0, value), below + min(0, value)
+    for (colour, opacity), boxes in paths.items():
+        yield f'<path d="{"".join(boxes)}" fill="{colour}" opacity="{opacity}"/>'
+
+
+def _staircase(axes: _Axes, heights: Sequence[float]) -> str:
+    steps = "".join(
+        f"V{axes.y(heights[tallest])}H{axes.x(end + 0.5)}"
+        for _, end, tallest in _groups(heights, axes.turns)
+    )
+    return f'<path d="M{_LEFT} {axes.y(heights[0])}{steps}" {_DASHED}/>'
 
 
 def _round_step(rough: float) -> float:

@@ -15,16 +15,24 @@ from lesson_kit.analysis.window import overflow
 from lesson_kit.errors import KitError
 from lesson_kit.session import Session
 from lesson_kit.views.arguments import turns_to_show
-from lesson_kit.views.layers import holdings, spending
-from lesson_kit.views.markup import Markup, aside, block, table, tag
+from lesson_kit.views.layers import dollar_heights, holdings, spending
+from lesson_kit.views.markup import Markup, aside, swatch, table, tag
 from lesson_kit.views.palette import BAD, LOOKS, RESTARTS
 from lesson_kit.views.svg import bars
-from lesson_kit.views.wording import bill, change, label, part_name, percent, provenance
+from lesson_kit.views.wording import (
+    COST_UNIT,
+    SIZE_UNIT,
+    bill,
+    change,
+    label,
+    part_name,
+    percent,
+    provenance,
+)
 
 CAPS = (50_000, 20_000, 10_000, 5_000, 2_000, 1_000)
 BUDGETS = (500_000, 300_000, 150_000, 100_000, 75_000, 50_000, 35_000, 20_000, 10_000)
 MOST_ARRIVALS = 6
-_SIZES = "request size (tokens)"
 _STYLE = """<style>
 .lesson-kit .widget-readout { min-width: 8.5em; text-align: left }
 .lesson-kit .widget-html-content { line-height: 1.5; font-size: 14px }
@@ -72,7 +80,7 @@ def _choice(description: str, options: Mapping[str, object]) -> Any:
     return _slider(ipywidgets.SelectionSlider, description, options=list(options.items()))
 
 
-def _remedies(first: Mapping[str, object]) -> dict[str, Any]:
+def _remedy_sliders(first: Mapping[str, object]) -> dict[str, Any]:
     # A slider cannot hold None, so "off" stands for it.
     start = {**first, "off": "off"}
     return {
@@ -87,9 +95,7 @@ class _Baseline:
 
     def __init__(self, session: Session, name: str) -> None:
         self.session, self.name, self.cost = session, name, session.cost
-        self.dollars = [
-            float(one.total) if one else 0 for one in map(session.cost_of, session.thread())
-        ]
+        self.dollars = dollar_heights(map(session.cost_of, session.thread()))
 
     def beside(self, session: Session) -> Markup:
         headline = tag("b", f"{session.tokens_sent:,} tokens sent, {bill(session)}")
@@ -97,16 +103,17 @@ class _Baseline:
         changed = session is not self.session
         if changed and cost is not None and self.cost is not None:
             versus = f". That costs {change(float(cost), float(self.cost))} {self.name}."
-        charts = [bars(holdings(session), _SIZES, width=430, outline=self.session.sizes)]
+        charts = [bars(holdings(session), SIZE_UNIT, width=430, outline=self.session.sizes)]
         if cost is not None:
             spent = spending([session.cost_of(turn) for turn in session.thread()])
-            charts.append(bars(spent, "dollars per request", width=430, outline=self.dollars))
+            charts.append(bars(spent, COST_UNIT, width=430, outline=self.dollars))
+        dashed = f" Dashed: {self.name}." if changed else ""
         too_long = session.source == "projected" and overflow(session)
         return tag(
             "div",
             tag("div", headline, versus, style="font-size:1.25em;margin:.3em 0"),
             tag("div", *charts, style="display:flex;flex-wrap:wrap;gap:12px"),
-            aside(f"The figures are {provenance(session)}.", f" Dashed: {self.name}." * changed),
+            aside(f"The figures are {provenance(session)}.", dashed),
             _warning(too_long) if too_long else "",
         )
 
@@ -131,7 +138,7 @@ def calculator() -> Sliders:
         "result": _number("result (tokens)", 4000, 100, 30_000),
         "model": _choice("model", names),
     }
-    return Sliders(draw, controls, _remedies({}))
+    return Sliders(draw, controls, _remedy_sliders({}))
 
 
 def what_if_sliders(session: Session) -> Sliders:
@@ -146,7 +153,7 @@ def what_if_sliders(session: Session) -> Sliders:
             return recorded.beside(session)
         return tag("div", recorded.beside(what_if(session, **settings)), *map(aside, assumed))
 
-    return Sliders(draw, _remedies({"as recorded": UNCHANGED}))
+    return Sliders(draw, _remedy_sliders({"as recorded": UNCHANGED}))
 
 
 def explore(session: Session, thread: str | None = None) -> Sliders:
@@ -158,13 +165,13 @@ def explore(session: Session, thread: str | None = None) -> Sliders:
         now = turns[turn - 1]
         parts = sorted(now.added, key=lambda part: -abs(part.tokens))
         arrived: list[tuple[str, str]] = [
-            (_keyed(LOOKS[part.kind].colour, part_name(part)), f"{part.tokens:+,}")
+            (swatch(LOOKS[part.kind].colour, part_name(part)), f"{part.tokens:+,}")
             for part in parts[:MOST_ARRIVALS]
         ]
         if rest := parts[MOST_ARRIVALS:]:
             arrived.append((f"{len(rest):,} more", f"{sum(part.tokens for part in rest):+,}"))
         held = [
-            (_keyed(colour, name), tokens, percent(tokens, now.size))
+            (swatch(colour, name), tokens, percent(tokens, now.size))
             for name, colour, values in layers
             if (tokens := int(values[turn - 1]))
         ]
@@ -178,21 +185,20 @@ def explore(session: Session, thread: str | None = None) -> Sliders:
             "div",
             tag("div", now.line(turn), style="font:bold 1.25em monospace;margin:.3em 0"),
             aside(f"{sent:,} tokens sent so far · {label(session.name)} · {provenance(session)}"),
-            bars(layers, _SIZES, width=760, up_to=turn),
+            bars(layers, SIZE_UNIT, width=760, up_to=turn),
             tag("div", *tables, style="display:flex;flex-wrap:wrap;gap:0 3em;align-items:start"),
         )
 
     slider = _number("turn", 1, 1, len(turns))
     stepper = Sliders(draw, {"turn": slider})
-    stepper.panel.children += (_step("◀ back", slider, -1), _step("next ▶", slider, 1))
+    stepper.panel.children += (
+        _step_button("◀ back", slider, -1),
+        _step_button("next ▶", slider, 1),
+    )
     return stepper
 
 
-def _step(description: str, slider: Any, by: int) -> Any:
+def _step_button(description: str, slider: Any, by: int) -> Any:
     button = ipywidgets.Button(description=description, layout={"width": "90px"})
     button.on_click(lambda _: setattr(slider, "value", slider.value + by))
     return button
-
-
-def _keyed(colour: str, name: str) -> Markup:
-    return tag("span", block(colour, 11), f" {name}")

@@ -10,6 +10,8 @@ from lesson_kit.text import dollars, printable, several, shorten
 from lesson_kit.turn import MAIN, Part, Turn
 from lesson_kit.views.palette import LOOKS
 
+SIZE_UNIT, COST_UNIT = "request size (tokens)", "dollars per request"
+
 
 def label(text: object, most: int = 48) -> str:
     """Someone else's text, fit for one short line."""
@@ -48,11 +50,13 @@ def source(session: Session, thread: str | None = None, *, every_thread: bool = 
     words = [label(session.name, 90), provenance(session)]
     if len(session.threads) > 1 and not every_thread:
         words.insert(1, f"thread {label(session.thread(thread)[0].thread, 24)}")
-    return "\n".join([" · ".join(words), *credit_lines([session])])
+    return credited(" · ".join(words), [session])
 
 
-def credit_lines(sessions: Iterable[Session]) -> list[str]:
-    return list(dict.fromkeys(label(one.credit, 200) for one in sessions if one.credit))
+def credited(origin: str, sessions: Iterable[Session]) -> str:
+    """`origin`, with a line below it for each party that the sessions credit."""
+    lines = dict.fromkeys(label(one.credit, 200) for one in sessions if one.credit)
+    return "\n".join([origin, *lines])
 
 
 def change(new: float, old: float) -> str:

@@ -10,10 +10,12 @@ from lesson_kit.errors import KitError
 from lesson_kit.session import Session
 from lesson_kit.text import several
 from lesson_kit.views.arguments import Sessions, amounts, named_sessions, turns_to_show
-from lesson_kit.views.chart import SIZE_UNIT, Chart, End, drawing
+from lesson_kit.views.chart import Chart, End, drawing
 from lesson_kit.views.layers import Series
 from lesson_kit.views.palette import BAD, CURVES, FAINT, REQUEST
-from lesson_kit.views.wording import bill, change, credit_lines, provenance, source, totals
+from lesson_kit.views.wording import SIZE_UNIT, bill, change, credited, provenance, source, totals
+
+_DASHED = {"linestyle": "--", "marker": ""}
 
 
 def compare(*sessions: Sessions, ax: Axes | None = None) -> Chart:
@@ -42,15 +44,13 @@ def _close(one: Sequence[int], other: Sequence[int]) -> bool:
 def _verdict(named: Sequence[tuple[str, Session]]) -> str:
     if len(named) == 1:
         return totals(named[0][1])
-    costs = [session.cost for _, session in named]
-    priced = all(costs) and not any(session.cost_is_lower_bound for _, session in named)
-    first, *rest = (
-        float(cost or 0) if priced else session.tokens_sent
-        for cost, (_, session) in zip(costs, named, strict=True)
+    priced = all(session.cost and not session.cost_is_lower_bound for _, session in named)
+    (baseline, before), *others = (
+        (name, float(session.cost or 0) if priced else session.tokens_sent)
+        for name, session in named
     )
-    best = named[1 + rest.index(min(rest))][0]
-    verb = "costs" if priced else "sends"
-    return f"“{best}” {verb} {change(min(rest), first)} “{named[0][0]}”"
+    best, after = min(others, key=lambda other: other[1])
+    return f"“{best}” {'costs' if priced else 'sends'} {change(after, before)} “{baseline}”"
 
 
 def _sources(named: Sequence[tuple[str, Session]]) -> str:
@@ -60,7 +60,7 @@ def _sources(named: Sequence[tuple[str, Session]]) -> str:
     words = [f"{', '.join(of)}: {how}" if len(names) > 1 else how for how, of in names.items()]
     if any(len(session.threads) > 1 for _, session in named):
         words.append("totals include subagents, curves do not")
-    return "\n".join([" · ".join(words), *credit_lines(session for _, session in named)])
+    return credited(" · ".join(words), (session for _, session in named))
 
 
 def total(session: Session, ax: Axes | None = None, *, thread: str | None = None) -> Chart:
@@ -69,9 +69,9 @@ def total(session: Session, ax: Axes | None = None, *, thread: str | None = None
     sums = list(accumulate(sizes))
     rule = [turns * (sizes[0] + size) // 2 for turns, size in enumerate(sizes, 1)]
     lines = [
-        Series("the sum", CURVES[0], sums),
-        Series("turns × average of\nfirst and last", CURVES[2], rule),
-        Series("one request", BAD, sizes),
+        (Series("the sum", CURVES[0], sums), {}),
+        (Series("turns × average of\nfirst and last", CURVES[2], rule), _DASHED),
+        (Series("one request", BAD, sizes), {}),
     ]
     title = f"{several(len(sizes), 'turn')} sent {sums[-1]:,} tokens"
     if (half := len(sizes) // 2) and sums[half - 1]:
@@ -79,13 +79,11 @@ def total(session: Session, ax: Axes | None = None, *, thread: str | None = None
     with drawing(ax) as chart:
         chart.by_turn(len(sizes), "tokens sent so far", 1.05 * max(sums[-1], *rule))
         chart.ax.fill_between(range(1, len(sums) + 1), sums, color=REQUEST, alpha=0.3, linewidth=0)
-        for _, colour, values in lines:
-            chart.line(
-                values, colour, **{"linestyle": "--", "marker": ""} if values is rule else {}
-            )
-        chart.label_ends(
-            [End(ys[-1], f"{name}: {ys[-1]:,}", colour, len(ys)) for name, colour, ys in lines]
-        )
+        ends = []
+        for (name, colour, values), look in lines:
+            chart.line(values, colour, **look)
+            ends.append(End(values[-1], f"{name}: {values[-1]:,}", colour, len(values)))
+        chart.label_ends(ends)
         details = f"Turns × the average of the first and last request gives {rule[-1]:,}."
         return chart.finish(title, source(session, thread), details)
 

@@ -19,7 +19,7 @@ from lesson_kit.views.layers import Series
 from lesson_kit.views.palette import BAD, FAINT, GOOD, LOOKS, PALE, REQUEST, TOOL_SHADES
 from lesson_kit.views.wording import (
     call_name,
-    credit_lines,
+    credited,
     kind_shares,
     label,
     percent,
@@ -85,8 +85,8 @@ def remedies(session: Session, ax: Axes | None = None) -> Chart:
     notes += [f"{dollars(one.cost)}: {saving(one)}" if priced else saving(one) for one in ranked]
     title = f"“{names[1]}” {saving(ranked[0])}" if helps[0] else "None of these would help"
     bound = " · the costs are lower bounds" if session.cost_is_lower_bound else ""
-    footnotes = [*with_gaps_filled(session)[1], *credit_lines([session])]
-    origin = "\n".join([f"{label(session.name)} · {ASSUMPTION}{bound}", *footnotes])
+    assumed = [f"{label(session.name)} · {ASSUMPTION}{bound}", *with_gaps_filled(session)[1]]
+    origin = credited("\n".join(assumed), [session])
     with drawing(ax, height=_height(len(names)) - 0.3) as chart:
         unit = "dollars for the session" if priced else "tokens sent"
         chart.rows(names, _one_each([as_it_ran, *after], colours), unit, notes)
@@ -117,7 +117,7 @@ def shares(*sessions: Sessions, ax: Axes | None = None) -> Chart:
         extremes = dict.fromkeys(percent(end(results, default=0), 100) for end in (min, max))
         title = f"Tool results were {' to '.join(extremes)} of all tokens sent"
         notes = [kind_shares(kinds) for kinds in sent]
-        origin = "\n".join(["summed over every request", *credit_lines(one for _, one in named)])
+        origin = credited("summed over every request", (session for _, session in named))
         return chart.finish(
             title if results else "No tool results are recorded", origin, _listed(names, notes)
         )

@@ -13,11 +13,11 @@ from lesson_kit.session import Session
 from lesson_kit.text import dollars, several
 from lesson_kit.turn import Turn
 from lesson_kit.views.arguments import amounts, turns_to_show
-from lesson_kit.views.chart import MOST_SEPARATE_BARS, SIZE_UNIT, Chart, drawing
-from lesson_kit.views.layers import COMPONENTS, Series, holdings, spending
+from lesson_kit.views.chart import MOST_SEPARATE_BARS, Chart, End, drawing
+from lesson_kit.views.layers import COMPONENTS, Series, dollar_heights, holdings, spending
 from lesson_kit.views.palette import BAD, FAINT, LOOKS, REQUEST, TOOL_SHADES
 from lesson_kit.views.plot.events import mark_events
-from lesson_kit.views.wording import growth, percent, source
+from lesson_kit.views.wording import COST_UNIT, SIZE_UNIT, growth, percent, source
 
 _FROM_A_LOOP = "sizes from usage: simulated, unless the loop ran live"
 
@@ -85,7 +85,7 @@ def input_parts(session: Session, ax: Axes | None = None, *, thread: str | None 
             # As a layer it is too thin to see, which is the point.
             name, colour, values = layers[-1]
             chart.line(values, colour)
-            chart.label_ends([(values[-1], f"{name}\n{values[-1]:,}", colour)])
+            chart.label_ends([End(values[-1], f"{name}\n{values[-1]:,}", colour)])
         sums = ", ".join(f"{layer.name} {sum(layer.values):,}" for layer in layers)
         return chart.finish(title, source(session, thread), f"Summed over the turns: {sums}.")
 
@@ -126,7 +126,7 @@ def cost(session: Session, ax: Axes | None = None, *, thread: str | None = None)
         if len(unpriced) == len(turns):
             why = "The source names no priced model, or gives no cache split."
             return chart.nothing("The cost is unknown", source(session, thread), why)
-        chart.stack(spending(costs), "dollars per request")
+        chart.stack(spending(costs), COST_UNIT)
         if unpriced:
             chart.ax.plot(
                 unpriced, [0] * len(unpriced), "x", color=FAINT, clip_on=False, label="unknown"
@@ -136,7 +136,7 @@ def cost(session: Session, ax: Axes | None = None, *, thread: str | None = None)
             f"{several(len(turns), 'request')} cost {bound}{dollars(paid.total)}, "
             f"{percent(float(spent[most]), float(paid.total))} of it for {most}"
         )
-        heights = [float(one.total) if one else 0 for one in costs]
+        heights = dollar_heights(costs)
         dearest = heights.index(max(heights)) + 1
         # With caching on, the tallest bar is more often a miss than a big read.
         missed = {
@@ -167,7 +167,7 @@ def guess(
         )
         chart.line(guessed, BAD, label="characters ÷ 4")
         ends = [(heights[-1], "size", FAINT), (guessed[-1], "guess", BAD)]
-        chart.label_ends([(y, f"{name}: {y:,.0f}", colour) for y, name, colour in ends])
+        chart.label_ends([End(y, f"{name}: {y:,.0f}", colour) for y, name, colour in ends])
         details = f"The guesses sum to {sum(guessed):,.0f} and the sizes to {sum(heights):,.0f}."
         return chart.finish(title, origin, details)
 
