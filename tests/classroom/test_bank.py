@@ -8,8 +8,9 @@ import pytest
 import lesson_kit as kit
 from lesson_kit import prices
 from lesson_kit.classroom import bank, misconceptions
-from lesson_kit.classroom.draw import Draw, normal_id
+from lesson_kit.classroom.draw import Draw
 from lesson_kit.classroom.figures import TOKENS
+from lesson_kit.classroom.names import normal_id
 from lesson_kit.classroom.question import Function, Mistake, Number, Question
 from lesson_kit.classroom.render import asked, worked
 from lesson_kit.models import COURSE_MODEL

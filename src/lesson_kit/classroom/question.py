@@ -4,6 +4,7 @@ import copy
 import dis
 import inspect
 import itertools
+import math
 import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -119,10 +120,12 @@ class Number(Key):
     @property
     def accepted(self) -> str:
         slack = self._slack(self.right)
-        low, high = self.right - slack, self.right + slack
+        if not slack:
+            return self.shown
         step = Fraction(1, 100) if self.unit.slack else 1
-        ends = (self._rounded(end * step) for end in (-(-low // step), high // step))
-        return f"{self.shown} ({'\u00a0to\u00a0'.join(ends)})" if slack else self.shown
+        low = math.ceil((self.right - slack) / step) * step
+        high = math.floor((self.right + slack) / step) * step
+        return f"{self.shown} ({self._rounded(low)}\u00a0to\u00a0{self._rounded(high)})"
 
 
 @dataclass(frozen=True)
@@ -159,6 +162,13 @@ def _bare(text: str) -> str:
     return plain_digits(text).casefold().replace("`", "").strip(" \t\n().")
 
 
+class _Attempt(NamedTuple):
+    """A function tried on one case. Both fields are empty where it was right."""
+
+    habit: object = ""  # equal for two functions that went wrong in the same way
+    complaint: str = ""
+
+
 @dataclass(frozen=True)
 class Function(Key):
     """Tried on each of `cases`. One that acts just like a mistake holds its misconception."""
@@ -169,53 +179,49 @@ class Function(Key):
     # Where many results are right: given a result and its arguments, what is wrong with it, or "".
     fault: Callable[..., str] | None = None
 
-    def _faults(self, function: Callable[..., Any]) -> list[tuple[object, str]]:
-        """For each case, what the function did wrong and how to say so."""
-        return [self._try(function, arguments) for arguments in self.cases]
+    def _habits(self, function: Callable[..., Any]) -> tuple[object, ...]:
+        return tuple(self._try(function, arguments).habit for arguments in self.cases)
 
-    def _try(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> tuple[object, str]:
+    def _try(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> _Attempt:
         call = f"`{self.name}({', '.join(map(_brief, arguments))})`"
         try:
             result = function(*copy.deepcopy(arguments))
             if result is None:
-                return None, f"{call} returned nothing. Is a `return` missing?"
+                return _Attempt(None, f"{call} returned nothing. Is a `return` missing?")
             if self.fault:
                 fault = self.fault(result, *arguments)
-                return fault, fault and f"{call} {fault}."
+                return _Attempt(fault, f"{call} {fault}.") if fault else _Attempt()
             expected = self.right(*arguments)
             if result == expected:
-                return "", ""
-            return _brief(result), f"{call} gave `{_brief(result)}`, not `{_brief(expected)}`."
+                return _Attempt()
+            gave = _brief(result)
+            return _Attempt(gave, f"{call} gave `{gave}`, not `{_brief(expected)}`.")
         except (Exception, SystemExit) as error:
-            return type(error), f"{call} stopped with `{_brief(error)}`."
+            return _Attempt(type(error), f"{call} stopped with `{_brief(error)}`.")
 
     def tells_answers_apart(self) -> bool:
         functions = [self.right, *(mistake.answer for mistake in self.mistakes)]
-        habits = [tuple(what for what, _ in self._faults(function)) for function in functions]
+        habits = [self._habits(function) for function in functions]
         return set(habits[0]) == {""} and len(set(habits)) == len(habits)
 
     def _mark(self, answer: object) -> Verdict:
         if not callable(answer):
             raise Unclear("Can you pass the function itself? Give its name, with no brackets.")
-        faults = self._faults(answer)
-        if _is_stub(answer) or all(what is NotImplementedError for what, _ in faults):
+        attempts = [self._try(answer, arguments) for arguments in self.cases]
+        habits = tuple(attempt.habit for attempt in attempts)
+        if _is_stub(answer) or all(habit is NotImplementedError for habit in habits):
             return Verdict("blank")
-        example = next((said for _, said in faults if said), None)
-        if example is None:
+        failed = [index for index, attempt in enumerate(attempts) if attempt.complaint]
+        if not failed:
             return Verdict("right", read_as="a function")
-        # The first case that fails decides, so a function with two faults hears of one at a time.
-        upto = 1 + [said for _, said in faults].index(example)
-        habit = [what for what, _ in faults]
-        alike = [
-            (mistake, [what for what, _ in self._faults(mistake.answer)])
-            for mistake in self.mistakes
-        ]
-        for length in (len(habit), upto):
-            for mistake, known in alike:
-                if known[:length] == habit[:length]:
-                    feedback = f"{example} {mistake.feedback}"
-                    return Verdict("wrong", feedback, mistake.misconception, "a function")
-        return Verdict("wrong", example, read_as="a function")
+        complaint = attempts[failed[0]].complaint
+        # Where no mistake matches on every case, the first case that fails decides, so that a
+        # function with two faults hears of one at a time.
+        for compared in (len(habits), failed[0] + 1):
+            for misconception, function, feedback in self.mistakes:
+                if self._habits(function)[:compared] == habits[:compared]:
+                    return Verdict("wrong", f"{complaint} {feedback}", misconception, "a function")
+        return Verdict("wrong", complaint, read_as="a function")
 
     @property
     def name(self) -> str:

@@ -1,10 +1,10 @@
 """Questions and feedback as HTML, for a notebook or a printed page."""
 
-import sys
 from typing import TYPE_CHECKING, Any
 
 from lesson_kit.classroom.question import Question
 from lesson_kit.session import Session
+from lesson_kit.terminal import in_notebook
 
 if TYPE_CHECKING:
     from lesson_kit.views.chart import Chart
@@ -37,12 +37,14 @@ def bars(session: Session) -> "Chart":
 
 def show(markdown: str, colour: str = BLUE, chart: Session | None = None) -> None:
     """Display in a notebook; print anywhere else."""
-    ipython: Any = sys.modules.get("IPython")
-    if not ipython or not hasattr(ipython.get_ipython(), "kernel"):
+    if not in_notebook():
         print(markdown if chart is None else f"{markdown}\n\nThe bars: {chart.sizes}")
         return
+    from IPython import display
+
+    publish: Any = display.display
     style = f"border-left:4px solid {colour};padding:0.6em 1em 0.1em;max-width:50em"
     box = f'<div style="{style}">{to_html(markdown)}</div>'
-    ipython.display.display({"text/html": box, "text/plain": markdown}, raw=True)
+    publish({"text/html": box, "text/plain": markdown}, raw=True)
     if chart is not None:
-        ipython.display.display(bars(chart))
+        publish(bars(chart))

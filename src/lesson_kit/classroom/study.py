@@ -9,7 +9,7 @@ from typing import Any
 
 from lesson_kit.classroom import bank
 from lesson_kit.classroom.bank import Purpose
-from lesson_kit.classroom.draw import normal_id
+from lesson_kit.classroom.names import normal_id
 from lesson_kit.classroom.question import Question, Verdict
 from lesson_kit.classroom.record import Record
 from lesson_kit.classroom.render import GREEN, ORANGE, asked, show, worked

@@ -1,13 +1,12 @@
 """The assignment as a student gets it, and as nbgrader runs it."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from lesson_kit.classroom import bank
 from lesson_kit.classroom.instructor.roster import Student
 from lesson_kit.classroom.question import Function
-
-type Json = dict[str, Any]
+from lesson_kit.stream import Json
 
 METADATA_KEY = "lesson_kit"
 # Stands for the id in the master copy, and is filled in from the register just before running.

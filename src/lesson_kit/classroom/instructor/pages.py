@@ -1,17 +1,16 @@
 """The printed pages: a worksheet, the answer key and the summary of a class."""
 
-import base64
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
 from lesson_kit.classroom import bank
 from lesson_kit.classroom.bank import Purpose
-from lesson_kit.classroom.draw import normal_id
 from lesson_kit.classroom.instructor.results import Mark
 from lesson_kit.classroom.instructor.roster import Student
+from lesson_kit.classroom.names import normal_id
 from lesson_kit.classroom.question import Function, Question
 from lesson_kit.classroom.render import BLUE, asked, bars, to_html
-from lesson_kit.views.markup import Markup, aside, block, escape, table, tag
+from lesson_kit.views.markup import Markup, aside, block, image, table, tag
 
 # All five can be done with a pencil, and together they fill one page.
 WORKSHEET = [
@@ -66,8 +65,7 @@ def worksheet(student: Student) -> str:
         picture = ""
         if question.chart is not None:
             chart = bars(question.chart)
-            data = base64.b64encode(chart.svg.encode()).decode()
-            picture = f'<img alt="{escape(chart.alt)}" src="data:image/svg+xml;base64,{data}">'
+            picture = image(chart.svg.encode(), "svg+xml", chart.alt)
         blank = f"<footer>Answer: {'_' * 24}</footer>"
         items.append(f"<li>{to_html(asked(question))}{picture}{blank}</li>")
     head = tag("h1", "How much did the agent send?")

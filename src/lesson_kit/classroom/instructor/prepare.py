@@ -36,7 +36,8 @@ class Prepared(NamedTuple):
 
 
 def prepare(roster: Roster, folder: Path, exercises: Sequence[str] = ()) -> Prepared:
-    register = _register(roster, folder, list(dict.fromkeys(bank.find(e).name for e in exercises)))
+    names = list(dict.fromkeys(bank.find(typed).name for typed in exercises))
+    register = _register(roster, folder, names)
     register.enrol(roster.students)
     register.save(folder)
 
@@ -48,11 +49,10 @@ def prepare(roster: Roster, folder: Path, exercises: Sequence[str] = ()) -> Prep
                 continue
             notebook = assignment.handout(student, register.exercises)
             sheets.append(pages.worksheet(student))
+            sheet = pages.document("Worksheet", sheets[-1:])
             files = {
                 handouts / f"{stem}.ipynb": json.dumps(notebook, indent=1, ensure_ascii=False),
-                handouts / f"{stem.replace('assignment', 'worksheet', 1)}.html": pages.document(
-                    "Worksheet", sheets[-1:]
-                ),
+                handouts / f"{stem.replace('assignment', 'worksheet', 1)}.html": sheet,
             }
             for path, content in files.items():
                 if not path.exists():

@@ -9,8 +9,8 @@ from pathlib import Path
 import msgspec
 
 from lesson_kit.classroom import bank
-from lesson_kit.classroom.draw import normal_id, words
 from lesson_kit.classroom.instructor.roster import Student
+from lesson_kit.classroom.names import normal_id, words
 from lesson_kit.classroom.render import asked
 from lesson_kit.errors import KitError, MissingFile
 from lesson_kit.files import read_text, write_whole

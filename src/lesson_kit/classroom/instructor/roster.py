@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from lesson_kit.classroom.draw import MOST_ID_CHARACTERS, normal_id, squeezed
+from lesson_kit.classroom.names import MOST_ID_CHARACTERS, normal_id, squeezed
 from lesson_kit.errors import KitError
 from lesson_kit.files import PathLike, read_text
 from lesson_kit.text import printable, shorten
@@ -23,6 +23,7 @@ _IDS = [
 _FULL_NAMES = ["name", "fullname", "studentname", "student", "نامونامخانوادگی"]
 _FIRST_NAMES = ["firstname", "givenname", "first", "vorname", "نام"]
 _LAST_NAMES = ["lastname", "surname", "familyname", "last", "nachname", "نامخانوادگی"]
+_KNOWN = {*_IDS, *_FULL_NAMES, *_FIRST_NAMES, *_LAST_NAMES}
 # Rows that Canvas adds, and the last row of a tidy person's spreadsheet.
 _NOT_STUDENTS = {"pointspossible", "studenttest", "teststudent", "total", "totals", "average"}
 
@@ -53,9 +54,10 @@ class _Row(NamedTuple):
 
 def read_roster(path: PathLike, id_column: str | None = None) -> Roster:
     text = read_text(path, most_megabytes=MOST_MEGABYTES)
-    wanted = [squeezed(id_column)] if id_column else _IDS
+    required = squeezed(id_column) if id_column else None
+    wanted = _IDS if required is None else [required]
     try:
-        delimiter, header, rows = _table(text, wanted, id_column is None)
+        delimiter, header, rows = _table(text, required)
         if not rows:
             raise KitError("it has no students under its headings")
         if len(rows) > MOST_STUDENTS:
@@ -66,26 +68,12 @@ def read_roster(path: PathLike, id_column: str | None = None) -> Roster:
         raise KitError(f"Cannot use the roster {path}: {error}.") from None
 
 
-def _table(
-    text: str, ids: Sequence[str], names_will_do: bool
-) -> tuple[str, dict[str, str], list[_Row]]:
-    """The delimiter, the headings and the rows. The header is the line with most known headings."""
-    known = {*ids, *_IDS, *_FULL_NAMES, *_FIRST_NAMES, *_LAST_NAMES}
+def _table(text: str, required: str | None) -> tuple[str, dict[str, str], list[_Row]]:
+    """The delimiter, the headings and the rows."""
+    known = _KNOWN if required is None else _KNOWN | {required}
     lines = text.split("\n")
-    best, start, delimiter = 0, 0, ","
-    for index, line in enumerate(lines[:MOST_LINES_ABOVE_HEADER]):
-        for candidate in ",;\t|":
-            headings = {squeezed(cell) for _, row in _records(line, candidate) for cell in row}
-            usable = names_will_do or ids[0] in headings
-            if usable and len(headings & known) > best:
-                best, start, delimiter = len(headings & known), index, candidate
-    if not best:
-        raise KitError(
-            "it has no column with that heading"
-            if not names_will_do
-            else 'it has no heading such as "Student ID", "Username", "Email" or "Name"; add one, '
-            "or choose a column with --id-column"
-        )
+    start, delimiter = _find_header(lines, known, required)
+    # A quote that is never closed swallows all that follows it, this last line included.
     *records, (last_line, last) = _records("\n".join([*lines[start:], "end"]), delimiter)
     if last != ["end"]:
         raise KitError(f"a quote on line {start + last_line} is never closed")
@@ -105,6 +93,24 @@ def _table(
         if row and cells != header and squeezed(next(iter(row.values()))) not in _NOT_STUDENTS:
             rows.append(_Row(start + line_number, row))
     return delimiter, dict(zip(keys, header, strict=True)), rows
+
+
+def _find_header(lines: Sequence[str], known: set[str], required: str | None) -> tuple[int, str]:
+    """The index and the delimiter of the line with the most known headings."""
+    scores = {}
+    for index, line in enumerate(lines[:MOST_LINES_ABOVE_HEADER]):
+        for delimiter in ",;\t|":
+            headings = {squeezed(cell) for _, row in _records(line, delimiter) for cell in row}
+            if headings & known and (required is None or required in headings):
+                scores[index, delimiter] = len(headings & known)
+    if scores:
+        return max(scores, key=scores.__getitem__)
+    if required is not None:
+        raise KitError("it has no column with that heading")
+    raise KitError(
+        'it has no heading such as "Student ID", "Username", "Email" or "Name"; add one, '
+        "or choose a column with --id-column"
+    )
 
 
 def _records(text: str, delimiter: str) -> list[tuple[int, list[str]]]:

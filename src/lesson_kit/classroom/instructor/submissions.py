@@ -1,4 +1,4 @@
-"""Finding the notebooks that were handed in, and whose each one is."""
+"""Finding and opening the notebooks that were handed in, one for each student."""
 
 import io
 import itertools
@@ -12,16 +12,13 @@ from typing import IO, NamedTuple
 
 import msgspec
 
-from lesson_kit.classroom.draw import squeezed, words
 from lesson_kit.classroom.instructor.assignment import METADATA_KEY, Submission
+from lesson_kit.classroom.instructor.owners import Owners
 from lesson_kit.classroom.instructor.register import Register
 from lesson_kit.errors import KitError, MissingFile
 from lesson_kit.files import decode
 
 MOST_MEGABYTES, MOST_CELLS, MOST_FILES = 20, 500, 20_000
-MOST_WORDS_IN_A_NAME = 12
-# A shorter number in a file's name is as likely to be a week or an attempt as an id.
-FEWEST_DIGITS = 4
 
 type Opener = Callable[[], IO[bytes]]
 
@@ -57,13 +54,13 @@ def _text_at(metadata: object, *keys: str) -> str:
 
 def find_submissions(place: Path, register: Register) -> tuple[dict[str, Found], list[str]]:
     """Each student's submission by the name of their handout, and the files that are nobody's."""
-    names = _Names(register)
+    owners = Owners(register)
     claims: dict[str, list[tuple[bool, Found]]] = defaultdict(list)
     strays = []
     for path, opener in _notebook_files(place):
         found = _open(path, opener)
-        made_for = names.by_id.get(found.submission.made_for) if found.submission else None
-        owner, by_course_system = names.owner(path, made_for)
+        made_for = owners.by_id.get(found.submission.made_for) if found.submission else None
+        owner, by_course_system = owners.of(path, made_for)
         if owner is None:
             strays.append(path)
             continue
@@ -142,64 +139,3 @@ def _open(path: str, opener: Opener) -> Found:
         if cell.cell_type == "code" or cell.grade_id.startswith("answer-")
     )
     return Found(path, Submission(cells, _text_at(notebook.metadata, METADATA_KEY, "student")))
-
-
-class _Names:
-    """All the ways in which a path can name a student."""
-
-    def __init__(self, register: Register) -> None:
-        self.by_id = {student.id: stem for stem, student in register.students.items()}
-        self._handouts = set(register.students)
-        self._spellings: dict[str, set[str]] = defaultdict(set)
-        for stem, student in register.students.items():
-            name = words(student.name)
-            # "Lovelace, Ada" and "Ada Lovelace" are rotations of each other.
-            rotations = ("".join(name[turn:] + name[:turn]) for turn in range(len(name)))
-            ids = (student.id, student.id.partition("@")[0], *student.other_ids)
-            for spelling in (*rotations, *map(squeezed, ids)):
-                self._spellings[spelling].add(stem)
-
-    def owner(self, path: str, made_for: str | None) -> tuple[str | None, bool]:
-        """Whose file this is, and whether more than the handout itself says so.
-
-        Course systems put the sender first, and leave the end of the name to the student.
-        """
-        own_account = {made_for} if made_for else set()
-        *folders, file = PurePosixPath(path).parts
-        handouts, rest = self._without_handout(words(file.lower().partition(".ipynb")[0]))
-        named = [fits for folder in folders for fits in self._named_in(words(folder), alone=True)]
-        named += self._named_in(rest, alone=not handouts)
-        if not named:
-            claimed = handouts | own_account
-            return (claimed.pop() if len(claimed) == 1 else None), False
-        # Where two students share a name, the rest of the evidence may tell them apart.
-        possible = named[0]
-        for evidence in (*named[1:], handouts, own_account):
-            possible = possible & evidence or possible
-        return (next(iter(possible)) if len(possible) == 1 else None), True
-
-    def _without_handout(self, parts: list[str]) -> tuple[set[str], list[str]]:
-        for start, end in sorted(_runs(len(parts)), reverse=True):
-            stem = "-".join(parts[start:end])
-            if stem in self._handouts:
-                return {stem}, parts[:start] + parts[end:]
-        return set(), parts
-
-    def _named_in(self, parts: list[str], *, alone: bool) -> list[set[str]]:
-        """For each name or id among `parts`, from the left, the students that it fits."""
-        named, used = [], 0
-        for start, end in _runs(len(parts)):
-            spelling = "".join(parts[start:end])
-            doubtful = spelling.isdigit() and len(spelling) < FEWEST_DIGITS
-            whole = alone and end - start == len(parts)
-            if start >= used and spelling in self._spellings and (whole or not doubtful):
-                named.append(self._spellings[spelling])
-                used = end
-        return named
-
-
-def _runs(length: int) -> Iterator[tuple[int, int]]:
-    """The start and end of each run of words, leftmost first and then longest first."""
-    for start in range(length):
-        for end in range(min(length, start + MOST_WORDS_IN_A_NAME), start, -1):
-            yield start, end
