@@ -3,27 +3,27 @@
 import secrets
 import threading
 import time
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable
 
 import httpx2
 import msgspec
 
 from lesson_kit import models
 from lesson_kit.cache import PromptCache
-from lesson_kit.counting.body import Body, Malformed, Thinking, Uncountable, read_body
-from lesson_kit.counting.layout import Counter, Layout
+from lesson_kit.counting.body import Body, Thinking
+from lesson_kit.counting.layout import Counter
 from lesson_kit.errors import whole_number
-from lesson_kit.offline import abilities, history, message_rules, rules, scripts
+from lesson_kit.offline import abilities, history, message_rules, scripts
 from lesson_kit.offline.events import EventStream, events
-from lesson_kit.offline.refusal import Refusal
+from lesson_kit.offline.reading import accept, decode
+from lesson_kit.offline.refusal import Refusal, refuse_first
 from lesson_kit.offline.reply import Script
 from lesson_kit.offline.threads import Threads
 from lesson_kit.offline.writing import Written, write
+from lesson_kit.stream import Json
 from lesson_kit.usage import Usage
 
 SIMULATED_HEADER = "x-lesson-kit-simulated"
-MOST_BODY_BYTES = 32_000_000
 _ONLY_FOR_A_REPLY = ("max_tokens", "stream", "stop_sequences", "metadata", "service_tier")
 
 
@@ -71,27 +71,21 @@ class SimulatedAPI:
     def _route(self, request: httpx2.Request) -> httpx2.Response:
         match request.method, request.url.path:
             case "POST", "/v1/messages":
-                return self._create(_decode(request))
+                return self._create(decode(request))
             case "POST", "/v1/messages/count_tokens":
-                raw = _decode(request)
-                _refuse(
-                    f"{name}: Extra inputs are not permitted"
-                    for name in _ONLY_FOR_A_REPLY
-                    if name in raw
-                )
-                _, layout, _ = _accept(raw)
-                return httpx2.Response(200, json={"input_tokens": layout.size})
+                return _count_tokens(decode(request))
         raise Refusal(f"Only messages and count_tokens are simulated, not {request.url.path}.", 404)
 
-    def _create(self, raw: dict[str, Any]) -> httpx2.Response:
+    def _create(self, raw: Json) -> httpx2.Response:
         now, thread = self._clock(), raw.pop("thread", None)
         with self._lock:
             raw = self._threads.whole(raw, thread)
         if raw.get("max_tokens") is None:
             raise Refusal("max_tokens: Field required")
-        body, layout, digests = _accept(raw)
-        if digests[-1 - len(body.turns()[-1].blocks)] not in self._paused:
-            _refuse(message_rules.faults_in_prefill(body))
+        body, layout, digests = accept(raw)
+        before_last_turn = digests[-1 - len(body.turns()[-1].blocks)]
+        if before_last_turn not in self._paused:  # a paused reply is sent back to be carried on
+            refuse_first(message_rules.faults_in_prefill(body))
         room = self._room_for_reply(body, layout.size)
 
         reply = self._script(raw)
@@ -125,37 +119,13 @@ class SimulatedAPI:
         return window - size
 
 
-def _refuse(faults: Iterable[str]) -> None:
-    for fault in faults:
-        raise Refusal(fault)
+def _count_tokens(raw: Json) -> httpx2.Response:
+    extra = (name for name in _ONLY_FOR_A_REPLY if name in raw)
+    refuse_first(f"{name}: Extra inputs are not permitted" for name in extra)
+    return httpx2.Response(200, json={"input_tokens": accept(raw).layout.size})
 
 
-def _decode(request: httpx2.Request) -> dict[str, Any]:
-    if len(request.read()) > MOST_BODY_BYTES:
-        raise Refusal("Request exceeds the maximum allowed number of bytes.", 413)
-    try:
-        return msgspec.json.decode(request.content, type=dict[str, Any])
-    except (ValueError, RecursionError) as error:
-        raise Refusal(f"The request body is not valid JSON: {error}") from None
-
-
-def _accept(raw: dict[str, Any]) -> tuple[Body, Layout, list[bytes]]:
-    """The request read, counted and digested, unless the real API would refuse it."""
-    try:
-        body = read_body(raw)
-    except (Malformed, Uncountable) as error:
-        raise Refusal(str(error)) from None
-    if not abilities.exists(body.model):
-        raise Refusal(f"model: {body.model}", 404)
-    _refuse(rules.faults(raw, body))
-    _refuse(message_rules.faults(body))
-    layout = Counter(body.model).layout(body)
-    digests = history.digests(layout.positions)
-    _refuse(history.faults_in_signatures(body, layout.positions, digests))
-    return body, layout, digests
-
-
-def _message(id: str, body: Body, written: Written, usage: Usage) -> dict[str, Any]:
+def _message(id: str, body: Body, written: Written, usage: Usage) -> Json:
     for_an_hour = usage.cache_creation_1h_tokens
     thoughts = [block for block in written.blocks if isinstance(block, Thinking)]
     thinking_tokens = sum(map(Counter(body.model).thinking, thoughts))

@@ -2,14 +2,12 @@
 
 from collections.abc import AsyncIterator, Iterator
 from itertools import chain
-from typing import Any
 
 import httpx2
 import msgspec
 
 from lesson_kit.offline.writing import input_json
-
-type Event = dict[str, Any]
+from lesson_kit.stream import Json
 
 _IN_FINAL_USAGE = (
     "input_tokens",
@@ -21,7 +19,7 @@ _IN_FINAL_USAGE = (
 
 
 class EventStream(httpx2.SyncByteStream, httpx2.AsyncByteStream):
-    def __init__(self, events: Iterator[Event]) -> None:
+    def __init__(self, events: Iterator[Json]) -> None:
         self._events = events
 
     def __iter__(self) -> Iterator[bytes]:
@@ -33,7 +31,7 @@ class EventStream(httpx2.SyncByteStream, httpx2.AsyncByteStream):
             yield chunk
 
 
-def events(message: dict[str, Any], chunk: int, unfinished_input: str | None) -> Iterator[Event]:
+def events(message: Json, chunk: int, unfinished_input: str | None) -> Iterator[Json]:
     """`chunk` is the characters in each delta."""
     usage, content = message["usage"], message["content"]
     ending = {key: message[key] for key in ("stop_reason", "stop_sequence", "stop_details")}
@@ -54,12 +52,10 @@ def events(message: dict[str, Any], chunk: int, unfinished_input: str | None) ->
     yield {"type": "message_stop"}
 
 
-def _pieces(
-    block: dict[str, Any], chunk: int, unfinished_input: str | None
-) -> tuple[dict[str, Any], Iterator[Event]]:
+def _pieces(block: Json, chunk: int, unfinished_input: str | None) -> tuple[Json, Iterator[Json]]:
     """The fields that a block starts empty, and the deltas that fill them."""
 
-    def deltas(kind: str, field: str, text: str) -> Iterator[Event]:
+    def deltas(kind: str, field: str, text: str) -> Iterator[Json]:
         return ({"type": kind, field: text[at : at + chunk]} for at in range(0, len(text), chunk))
 
     match block["type"]:

@@ -1,5 +1,6 @@
 """An error response, in the real API's shape."""
 
+from collections.abc import Iterable
 from typing import Any
 
 _TYPES = {
@@ -22,3 +23,9 @@ class Refusal(Exception):
         self.error: dict[str, Any] = {"type": _TYPES.get(status, "api_error"), "message": message}
         if details:
             self.error["details"] = details
+
+
+def refuse_first(faults: Iterable[str]) -> None:
+    """The real API names one fault at a time. The rules after it may rely on there being none."""
+    for fault in faults:
+        raise Refusal(fault)

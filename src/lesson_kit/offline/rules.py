@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
@@ -11,29 +11,12 @@ from lesson_kit.cache import MOST_BREAKPOINTS
 from lesson_kit.counting.body import SERVER_FIELDS, Body, Content, Tool
 from lesson_kit.models import claude
 from lesson_kit.offline.abilities import always_thinks, is_newest
+from lesson_kit.offline.schemas import fault_in_schema
 
 _TOOL_NAME = re.compile("^[a-zA-Z0-9_-]{1,128}$")
 _PROPERTY = re.compile("^[a-zA-Z0-9_.-]{1,64}$")
 _NEVER_NULL = ("system", "tools", "tool_choice", "thinking", "stop_sequences", "output_config")
 _SMALLEST_THINKING_BUDGET = 1024
-
-type _JsonType = Literal["string", "number", "integer", "boolean", "object", "array", "null"]
-
-
-class _Schema(msgspec.Struct, rename="camel"):
-    """The keywords that people get wrong. The jsonschema package takes over a second to load."""
-
-    type: _JsonType | list[_JsonType] = "object"
-    description: str = ""
-    enum: list[Any] = []
-    required: list[str] = []
-    properties: "dict[str, _Schema | bool]" = {}
-    additional_properties: "_Schema | bool" = True
-    items: "_Schema | bool" = True
-    any_of: "list[_Schema | bool]" = []
-    one_of: "list[_Schema | bool]" = []
-    all_of: "list[_Schema | bool]" = []
-    definitions: "dict[str, _Schema | bool]" = msgspec.field(default={}, name="$defs")
 
 
 def faults(raw: dict[str, Any], body: Body) -> Iterator[str]:
@@ -94,24 +77,10 @@ def _in_tool(tool: Tool) -> Iterator[str]:
         yield "input_schema.type: Input should be 'object'"
     if schema.keys() & {"oneOf", "allOf", "anyOf"}:
         yield "input_schema: input_schema does not support oneOf, allOf, or anyOf at the top level"
-    if fault := _in_schema(schema, strict=bool(tool.strict)):
+    if fault := fault_in_schema(schema, strict=bool(tool.strict)):
         yield f"input_schema: {fault}"
     elif not all(map(_PROPERTY.fullmatch, schema.get("properties", ()))):
         yield f"input_schema.properties: Property keys should match pattern '{_PROPERTY.pattern}'"
-
-
-def _in_schema(schema: dict[str, Any], *, strict: bool) -> str | None:
-    try:
-        msgspec.convert(schema, _Schema)
-    except msgspec.ValidationError as problem:
-        return f"JSON schema is invalid. It must match JSON Schema draft 2020-12: {problem}"
-    if (
-        strict
-        and schema.get("type") == "object"
-        and schema.get("additionalProperties") is not False
-    ):
-        return "For 'object' type, 'additionalProperties' must be explicitly set to false"
-    return None
 
 
 def _in_settings(body: Body) -> Iterator[str]:
@@ -121,7 +90,7 @@ def _in_settings(body: Body) -> Iterator[str]:
             yield f"`{name}` is deprecated for this model."
     if not all(stop.strip() for stop in body.stop_sequences or ()):
         yield "stop_sequences: each stop sequence must contain non-whitespace"
-    if body.format and (fault := _in_schema(body.format.schema, strict=True)):
+    if body.format and (fault := fault_in_schema(body.format.schema, strict=True)):
         yield f"output_config.format.schema: {fault}"
     if body.speed == "fast" and (line != "opus" or version < (5, 0)):
         yield "speed: this model does not support fast mode."

@@ -1,8 +1,7 @@
 """Conversations held on the server, which the SDK's tool runner uses by default."""
 
-from typing import Any
-
 from lesson_kit.offline.refusal import Refusal
+from lesson_kit.stream import Json
 
 _MOST_HELD = 64
 _SET_AT_CREATION = ("system", "tools")
@@ -10,17 +9,18 @@ _SET_AT_CREATION = ("system", "tools")
 
 class Threads:
     def __init__(self) -> None:
-        self._by_last_reply: dict[str, dict[str, Any]] = {}
+        self._by_last_reply: dict[str, Json] = {}
 
-    def whole(self, raw: dict[str, Any], thread: object) -> dict[str, Any]:
+    def whole(self, raw: Json, thread: object) -> Json:
         """The request with what the server holds put back in front of it."""
         match thread:
             case None | {"type": "create"}:
                 return raw
             case {"type": "continue", "previous_message_id": str(previous)}:
-                pass
-            case _:
-                raise Refusal("thread: expected `create`, or `continue` with a previous_message_id")
+                return self._continued(raw, previous)
+        raise Refusal("thread: expected `create`, or `continue` with a previous_message_id")
+
+    def _continued(self, raw: Json, previous: str) -> Json:
         if previous not in self._by_last_reply:
             raise Refusal(f"No thread ends at {previous}.", 404, error_code="thread_not_found")
         if repeated := [field for field in _SET_AT_CREATION if field in raw]:
@@ -30,7 +30,7 @@ class Threads:
         held = self._by_last_reply[previous]
         return {**raw, **held, "messages": held["messages"] + raw["messages"]}
 
-    def keep(self, raw: dict[str, Any], thread: dict[str, Any], reply: dict[str, Any]) -> None:
+    def keep(self, raw: Json, thread: Json, reply: Json) -> None:
         self._by_last_reply.pop(thread.get("previous_message_id", ""), None)
         held = {field: raw[field] for field in _SET_AT_CREATION if field in raw}
         said = [{"role": "assistant", "content": reply["content"]}] if reply["content"] else []

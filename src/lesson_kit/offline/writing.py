@@ -12,9 +12,9 @@ from lesson_kit.counting.framing import THINKING_BLOCK
 from lesson_kit.counting.layout import Counter
 from lesson_kit.counting.tokens import count_text
 from lesson_kit.offline import abilities
-from lesson_kit.offline.history import sign
 from lesson_kit.offline.placeholder import placeholder
 from lesson_kit.offline.reply import Reply, ToolCall
+from lesson_kit.offline.signatures import sign
 
 # What a model that always thinks is billed for when its script has no thought of its own.
 _PASSING_THOUGHT = "The next step is clear."
