@@ -38,6 +38,14 @@ def test_a_cheaper_model_comes_after_changes_to_the_context():
     assert advice(session)[-1].startswith("Switch")
 
 
+def test_only_the_best_cache_setting_is_advised():
+    session = job(1)
+    written_for_an_hour = Usage(0, 0, 1050, 100, cache_creation_1h_tokens=1050)
+    session.turns[0] = replace(session.turns[0], usage=written_for_an_hour)
+    about_the_cache = [line for line in advice(session) if "cache" in line.lower()]
+    assert [line.partition(":")[0] for line in about_the_cache] == ["No cache"]
+
+
 def test_without_a_price_the_advice_is_in_tokens():
     assert "saves up to 480,000 tokens" in advice(job(model="nobody"))[0]
     assert "cost unknown" in kit.report(job(model="nobody")).text

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from lesson_kit.analysis.composition import ranked_calls, tokens_sent_by_kind
 from lesson_kit.analysis.misses import Miss, find_misses
-from lesson_kit.analysis.remedies import ranked_remedies
+from lesson_kit.analysis.remedies import Remedy, ranked_remedies
 from lesson_kit.analysis.what_if import with_gaps_filled
 from lesson_kit.session import Session
 from lesson_kit.text import dollars, several
@@ -93,16 +93,16 @@ class Findings:
 
     def _changes(self) -> Iterator[Change]:
         # A combination is not one thing to change, and one cache lifetime is advice enough.
-        verbs = set()
+        advised = {"combination"}
         for remedy in self.remedies:
-            verb = remedy.name.split()[0]
+            kind = _kind(remedy)
             helps = (remedy.tokens_saved if remedy.saved is None else remedy.saved) > 0
-            if helps and remedy.fits and " + " not in remedy.name and verb not in verbs:
-                verbs.add(verb)
+            if helps and remedy.fits and kind not in advised:
+                advised.add(kind)
                 effect = ", ".join(filter(None, [saving(remedy), remedy.note]))
                 advice = f"{remedy.name.capitalize()}: {effect}"
                 # A cheaper model always saves money, and leaves the context as it was.
-                yield Change(advice, remedy.saved, remedy.tokens_saved, verb == "switch")
+                yield Change(advice, remedy.saved, remedy.tokens_saved, kind == "model")
         if self.calls:
             call = self.calls[0]
             most = f"{call.tokens_sent:,} tokens" if call.cost is None else dollars(call.cost)
@@ -126,6 +126,14 @@ class Findings:
             what = "entered" if unexplained > 0 else "left"
             yield f"The unexplained share is, on balance, what {what} the context with no record."
         yield from filter(None, [*session.notes, *with_gaps_filled(session)[1], session.credit])
+
+
+def _kind(remedy: Remedy) -> str:
+    """The setting that a remedy changes."""
+    if " + " in remedy.name:
+        return "combination"
+    word = remedy.name.removeprefix("no ").split()[0]
+    return {"compact": "budget", "switch": "model"}.get(word, word)
 
 
 def _only(session: Session, turns: list[Turn]) -> Session:
