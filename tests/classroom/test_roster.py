@@ -53,6 +53,20 @@ def test_rosters_as_they_are_saved(read, content):
     assert read(content) == STUDENTS
 
 
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        ("id,First name,Name\n1,John,Johnson", "John Johnson"),
+        ("id,Name,Surname\n1,Lisa,Li", "Lisa Li"),
+        ("id,First name,Name\n1,John,John Johnson", "John Johnson"),
+        ('id,Name,Surname\n1,"LI, Lisa",Li', "LI, Lisa"),
+        ("id,Name,Surname\n1,王伟,王", "王伟"),
+    ],
+)
+def test_each_half_of_a_name_stands_once(read, content, name):
+    assert read(content) == [("1", name)]
+
+
 def test_ids_keep_their_zeros_and_names_can_stand_in(read):
     assert read("id\n007\nNA\n") == [("007", ""), ("NA", "")]
     assert read('Name\n"Lovelace, Ada"\n') == [("Lovelace, Ada", "Lovelace, Ada")]

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from lesson_kit.classroom.names import MOST_ID_CHARACTERS, normal_id, squeezed
+from lesson_kit.classroom.names import MOST_ID_CHARACTERS, normal_id, squeezed, words
 from lesson_kit.errors import KitError
 from lesson_kit.files import PathLike, read_text
 from lesson_kit.text import printable, shorten
@@ -170,10 +170,17 @@ def _name(cells: dict[str, str]) -> str:
     def first_of(columns: Sequence[str]) -> str:
         return next((cells[column] for column in columns if column in cells), "")
 
-    whole = first_of(_FULL_NAMES)
-    # A column headed "Name" may hold only the half that has no column of its own.
-    first, last = (first_of(half) for half in (_FIRST_NAMES, _LAST_NAMES))
+    first, whole, last = map(first_of, (_FIRST_NAMES, _FULL_NAMES, _LAST_NAMES))
     if first and last:
         whole = ""
-    name = f"{'' if first in whole else first} {whole} {'' if last in whole else last}"
+    # A column headed "Name" may hold only the half that has no column of its own.
+    first, last = ("" if _holds(whole, half) else half for half in (first, last))
+    name = f"{first} {whole} {last}"
     return printable(shorten(" ".join(name.split()), MOST_ID_CHARACTERS))
+
+
+def _holds(name: str, half: str) -> bool:
+    """Johnson does not hold John. Scripts without case, such as Chinese, may have no spaces."""
+    if half.lower() == half.upper():
+        return half in name
+    return set(words(half)) <= set(words(name))
