@@ -105,6 +105,23 @@ def test_two_versions_are_left_to_the_instructor_but_clutter_is_not():
     assert found["li1"].submission.is_assignment and strays == []
 
 
+@pytest.mark.parametrize(
+    "export", ["assignment-ada.ipynb - Colab.pdf", "assignment-ada.ipynb.html"]
+)
+def test_a_printed_copy_does_not_keep_the_notebook_from_being_marked(export):
+    FOLDER.mkdir()
+    (FOLDER / export).write_bytes(b"%PDF")
+    assert "not a notebook" in find()[0]["ada"].note
+    put("assignment-ada.ipynb", "ada")
+    assert find()[0]["ada"].path == "assignment-ada.ipynb"
+
+
+def test_a_folder_named_after_the_notebook_is_not_a_second_version():
+    put("ada/work.ipynb/work.ipynb", "ada")
+    found, _ = find(Path(shutil.make_archive("all", "zip", FOLDER)))
+    assert found["ada"].path == "ada/work.ipynb/work.ipynb"
+
+
 def test_a_zip_file_reads_like_its_folder():
     put("مریم میرزاخانی_1/work.ipynb", "20270004")
     assert find(Path(shutil.make_archive("all", "zip", FOLDER))) == find()

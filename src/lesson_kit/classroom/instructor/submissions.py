@@ -30,6 +30,13 @@ class Found(NamedTuple):
     submission: Submission | None = None
     note: str = ""
 
+    @property
+    def may_be_the_assignment(self) -> bool:
+        """A damaged notebook may be, but not an export such as `work.ipynb - Colab.pdf`."""
+        if self.submission is None:
+            return self.path.lower().endswith(".ipynb")
+        return self.submission.is_assignment
+
 
 class _Cell(msgspec.Struct):
     cell_type: str
@@ -79,7 +86,7 @@ def _choose(candidates: list[tuple[bool, Found]]) -> tuple[Found, list[str]]:
     """One of a student's files, and the assignments that only claim to be theirs."""
 
     def rank(by_course_system: bool, found: Found) -> tuple[bool, bool]:
-        return by_course_system, found.submission is None or found.submission.is_assignment
+        return by_course_system, found.may_be_the_assignment
 
     best = max(rank(*candidate) for candidate in candidates)
     equals = [found for system, found in candidates if rank(system, found) == best]
@@ -104,7 +111,9 @@ def _notebook_files(place: Path) -> Iterator[tuple[str, Opener]]:
     except zipfile.BadZipFile:
         raise KitError(f"{place} is neither a folder nor a whole zip file.") from None
     with archive:
-        for path in _notebooks(archive.namelist()):
+        for path in _notebooks(
+            entry.filename for entry in archive.infolist() if not entry.is_dir()
+        ):
             yield path, partial(archive.open, path)
 
 
