@@ -95,6 +95,18 @@ def test_bad_arguments_are_named(bad):
         flood.run(**bad)
 
 
+def test_a_misspelt_argument_is_named_with_its_trial():
+    with pytest.raises(kit.KitError, match=r"'short'.*'fix'"):
+        flood.run_each({"short": {"fix": "short label"}})
+
+
+def test_the_table_takes_what_the_chart_takes(trials):
+    assert flood.table(trials["naive"]).index.tolist() == ["heredoc"]
+    for show in (flood.table, flood.plot):
+        with pytest.raises(kit.KitError, match="Pass a trial"):
+            show(list(trials.values()))
+
+
 def test_the_notebooks_prose_agrees_with_its_outputs():
     notebook = nbformat.read(NOTEBOOKS / "07_the_progress_label_flood.ipynb", as_version=4)
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]

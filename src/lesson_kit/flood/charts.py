@@ -18,7 +18,15 @@ SOURCE = "measured, with a simulated model"
 _UNITS = {"queued": "queued for the reader (MB)", "memory": "memory added (MB)"}
 
 
-def table(trials: Mapping[str, Trial]) -> "pd.DataFrame":
+def _named(trials: Mapping[str, Trial] | Trial) -> Mapping[str, Trial]:
+    if isinstance(trials, Trial):
+        return {trials.plan.job: trials}
+    if not isinstance(trials, Mapping) or not trials:
+        raise KitError("Pass a trial from flood.run(), or a dict of them from flood.run_each().")
+    return trials
+
+
+def table(trials: Mapping[str, Trial] | Trial) -> "pd.DataFrame":
     """A row for each trial. The queue and the memory are at their largest."""
     import pandas as pd
 
@@ -32,7 +40,7 @@ def table(trials: Mapping[str, Trial]) -> "pd.DataFrame":
             "queued MB": round(trial.last.most_queued / MB, 2),
             "memory MB": round(trial.most_memory / MB, 1),
         }
-        for name, trial in trials.items()
+        for name, trial in _named(trials).items()
     }
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis(columns=SOURCE)
 
@@ -48,10 +56,7 @@ def plot(
 
     if what not in _UNITS:
         raise KitError(f"what must be 'queued' or 'memory', not {what!r}.")
-    if isinstance(trials, Trial):
-        trials = {trials.plan.job: trials}
-    if not trials:
-        raise KitError("There are no trials to draw; make one with flood.run().")
+    trials = _named(trials)
     with drawing(ax) as chart:
         ends, peaks = [], []
         for (name, trial), colour in zip(trials.items(), cycle(CURVES[1:] + CURVES[:1])):

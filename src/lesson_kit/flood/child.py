@@ -36,7 +36,9 @@ class Gauge(mini.Feed):
     """mini's feed, counting what passes through it and ending the process at a limit."""
 
     def __init__(self, plan: Plan) -> None:
-        super().__init__(replace(bounds_with(plan.fixes), accumulator=lambda: Counting(self)))
+        super().__init__(
+            replace(bounds_with(plan.fixes), accumulator=lambda: CountingAccumulator(self))
+        )
         self.plan, self.viewer = plan, self.attach()
         self.events = self.published_bytes = self.delivered = self.most_queued = self.context = 0
         self._process, self._reporting = psutil.Process(), threading.RLock()
@@ -88,7 +90,7 @@ class Gauge(mini.Feed):
                 os._exit(EXIT_CODES[outcome])
 
 
-class Counting(Accumulator):
+class CountingAccumulator(Accumulator):
     """mini's accumulator, counting the model's events."""
 
     def __init__(self, gauge: Gauge) -> None:

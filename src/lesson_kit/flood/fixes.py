@@ -8,7 +8,7 @@ from lesson_kit.mini import Bounds
 FIXES = {
     "short label": ("label_characters",),
     "rare label": ("label_every",),
-    "linear join": (),  # not a figure: see child.Counting
+    "linear join": (),  # not a figure: see child.CountingAccumulator
     "bounded queue": ("queue_bytes",),
     "output tail": ("output_characters", "output_every"),
     "event size": ("event_bytes",),

@@ -38,7 +38,7 @@ def heredoc_client(size: int) -> "anthropic.Anthropic":
     return simulated_client(SimulatedAPI(lambda request: reply, longest_reply=LONGEST_REPLY))
 
 
-def play(
+def _play(
     calls: Sequence[ToolCall], feed: mini.Feed, traces: list[str] | None = None, **options: Any
 ) -> None:
     """Run mini in the current folder, with a model that makes `calls` one after another."""
@@ -62,15 +62,15 @@ def play(
         raise KitError(" ".join(session.notes))
 
 
-def _anything(name: str, arguments: dict[str, Any]) -> bool:
+def _approve_all(name: str, arguments: dict[str, Any]) -> bool:
     """The commands are the lab's own, and run in a scratch copy of the sample project."""
     return True
 
 
 def heredoc(feed: mini.Feed, size: int) -> None:
     # Windows has no heredocs, so there the call is streamed and then refused.
-    approve = None if sys.platform == "win32" else _anything
-    play([_heredoc_call(size)], feed, approve=approve, max_tokens=1000 + size // 3)
+    approve = None if sys.platform == "win32" else _approve_all
+    _play([_heredoc_call(size)], feed, approve=approve, max_tokens=1000 + size // 3)
 
 
 def output(feed: mini.Feed, size: int) -> None:
@@ -79,7 +79,7 @@ def output(feed: mini.Feed, size: int) -> None:
         f"all(sys.stdout.buffer.write(block[: {size} - at]) for at in range(0, {size}, 100000))"
     )
     call = ToolCall("run_command", {"command": f'python -c "{program}"'})
-    play([call], feed, approve=_anything, seconds_per_command=600)
+    _play([call], feed, approve=_approve_all, seconds_per_command=600)
 
 
 def _reads(count: int) -> list[ToolCall]:
@@ -92,15 +92,15 @@ def _reads(count: int) -> list[ToolCall]:
 def subagents(feed: mini.Feed, size: int) -> None:
     feeds = [feed, *(mini.Feed(feed.bounds) for _ in range(size))]
     with ThreadPoolExecutor(len(feeds)) as pool:
-        list(pool.map(lambda own_feed: play(_reads(10), own_feed), feeds))
+        list(pool.map(lambda own_feed: _play(_reads(10), own_feed), feeds))
 
 
 def traces(feed: mini.Feed, size: int) -> None:
-    play(_reads(size), feed, traces=[])
+    _play(_reads(size), feed, traces=[])
 
 
 def context(feed: mini.Feed, size: int) -> None:
-    play(_reads(1) * size, feed, cap=None)
+    _play(_reads(1) * size, feed, cap=None)
 
 
 class Job(NamedTuple):

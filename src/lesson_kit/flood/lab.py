@@ -1,5 +1,6 @@
 """Run a trial in a child process, so that nothing it does can harm the notebook's kernel."""
 
+import inspect
 import shutil
 import subprocess
 import sys
@@ -36,30 +37,38 @@ def run(
     The lab stops the run at 64 MB of queued bytes. On Linux, `memory_limit_mb` replaces that
     with a true limit on the memory that the run may add.
     """
-    choices = {"job": job, "fixes": fixes, "size": size, "seconds": seconds}
-    return run_each({job: {**choices, "memory_limit_mb": memory_limit_mb}})[job]
+    return _carry_out_all({job: _plan(job, fixes, size, seconds, memory_limit_mb)})[job]
 
 
 def run_each(trials: Mapping[str, Mapping[str, Any]]) -> dict[str, Trial]:
     """Several trials, three at a time. Each has a name, and the arguments that `run` takes."""
-    plans = [_plan(**arguments) for arguments in trials.values()]
+    plans = {}
+    for name, arguments in trials.items():
+        try:
+            call = inspect.signature(run).bind(**arguments)
+        except TypeError as error:
+            raise KitError(
+                f"The trial {name!r} needs a dict of run's arguments: {error}."
+            ) from None
+        call.apply_defaults()
+        plans[name] = _plan(**call.arguments)
+    return _carry_out_all(plans)
+
+
+def _carry_out_all(plans: Mapping[str, Plan]) -> dict[str, Trial]:
     done = {}
     with (
         progress_bar("Running the lab", len(plans)) as advance,
         ThreadPoolExecutor(AT_ONCE) as pool,
     ):
-        for name, trial in zip(trials, pool.map(_carry_out, plans), strict=True):
+        for name, trial in zip(plans, pool.map(_carry_out, plans.values()), strict=True):
             done[name] = trial
             advance(1)
     return done
 
 
 def _plan(
-    job: str = "heredoc",
-    fixes: Iterable[str] = (),
-    size: int | None = None,
-    seconds: int = 120,
-    memory_limit_mb: int | None = None,
+    job: str, fixes: Iterable[str], size: int | None, seconds: int, memory_limit_mb: int | None
 ) -> Plan:
     if job not in JOBS:
         raise KitError(f"There is no job {job!r}; choose from {list(JOBS)}.")
