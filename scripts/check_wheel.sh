@@ -12,8 +12,10 @@ uv pip install --quiet --python "$home/venv" "$scratch"/*.whl
 
 cd "$home"
 unset "${!ANTHROPIC_@}" "${!LESSON_KIT_@}"
-# Python reads and writes ASCII here unless the code names an encoding.
-export LC_ALL=C PYTHONUTF8=0 PYTHONCOERCECLOCALE=0 HOME="$home"
+# Python reads and writes Latin-1 here unless the code names an encoding.
+localedef --inputfile=en_US --charmap=ISO-8859-1 "$scratch/en_US.ISO-8859-1"
+export LOCPATH="$scratch" LC_ALL=en_US.ISO-8859-1 PYTHONUTF8=0 HOME="$home"
+[ "$(venv/bin/python -c 'import locale; print(locale.getencoding())')" = ISO-8859-1 ]
 venv/bin/lesson-kit lab --copy-only
 venv/bin/lesson-kit run
 venv/bin/jupyter execute lessons/*.ipynb

@@ -38,6 +38,7 @@ class Session(msgspec.Struct, omit_defaults=True):
     started: datetime | None = None  # None is priced at today's rates
     # Tokens that a log's own total has beyond its requests, one sum for each `Usage.model`.
     unattributed: tuple[Usage, ...] = ()
+    total_is_stated: bool = False  # that total covers every request, so none is missing output
     notes: tuple[str, ...] = ()  # lines skipped, assumptions made
     credit: str = ""
     answer: str | None = None  # the agent's last words; saved only on request
@@ -119,7 +120,7 @@ class Session(msgspec.Struct, omit_defaults=True):
 
     @property
     def cost_is_lower_bound(self) -> bool:
-        return not self.unattributed and any("output" in turn.gaps for turn in self.turns)
+        return not self.total_is_stated and any("output" in turn.gaps for turn in self.turns)
 
     @property
     def cost_text(self) -> str:

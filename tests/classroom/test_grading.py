@@ -32,6 +32,10 @@ import json, os, pathlib, subprocess, sys, time
 command = [sys.executable, "-c", "import time; time.sleep(60)"]
 sleeper = subprocess.Popen(command, start_new_session=True)
 seen = dict(environment=dict(os.environ), home=os.listdir(pathlib.Path.home()), sleeper=sleeper.pid)
+try:
+    sys.audit("socket.connect", None, ("elsewhere.invalid", 443))  # announced, but never opened
+except OSError as error:
+    seen["network"] = str(error)
 pathlib.Path({report!r}).write_text(json.dumps(seen), encoding="utf-8")
 print("noise", file=sys.stderr)
 os.write(2, b"noise")
@@ -149,6 +153,7 @@ def test_students_code_finds_no_key_and_no_home_and_leaves_nothing_running(folde
     assert "dummy-key" not in seen["environment"].values()
     assert seen["environment"]["LESSON_KIT_OFFLINE"] == "1"
     assert seen["home"] == []
+    assert "graded offline" in seen["network"]
     with suppress(psutil.NoSuchProcess):
         assert psutil.Process(seen["sleeper"]).status() == psutil.STATUS_ZOMBIE
 

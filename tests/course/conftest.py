@@ -4,21 +4,18 @@ import pytest
 
 GUARD = """
 import sys
+from lesson_kit.classroom.instructor.no_network import refuse_other_hosts
 
-def refuse_other_hosts(event, arguments):
-    if event == "socket.connect" and isinstance(arguments[1], tuple):
-        host = arguments[1][0]
-    elif event == "socket.getaddrinfo":
-        host = arguments[0]
-    else:
-        return
-    if host not in (None, "", "localhost", "127.0.0.1", "::1"):
+def refuse_and_record(event, arguments):
+    try:
+        refuse_other_hosts(event, arguments)
+    except OSError as refusal:
         with open({record!r}, "a", encoding="utf-8") as record:
-            print(host, file=record)
-        raise OSError("This test allows no network.")
+            print(refusal, file=record)
+        raise
 
 open({record!r}, "a", encoding="utf-8").close()
-sys.addaudithook(refuse_other_hosts)
+sys.addaudithook(refuse_and_record)
 """
 
 
@@ -31,5 +28,5 @@ def network_guard(tmp_path):
     (folder / "sitecustomize.py").write_text(GUARD.format(record=str(record)), encoding="utf-8")
     return SimpleNamespace(
         variables={"PYTHONPATH": str(folder)},
-        attempts=lambda: record.read_text(encoding="utf-8").split(),
+        attempts=lambda: record.read_text(encoding="utf-8").splitlines(),
     )

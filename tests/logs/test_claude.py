@@ -222,6 +222,12 @@ def test_a_stream_without_its_result_is_a_lower_bound(load):
     assert load(streamed(assistant("a", 100))).cost_is_lower_bound
 
 
+def test_requests_after_the_last_result_make_the_cost_a_lower_bound(load):
+    session = load(streamed(assistant("a", 100)), closing(100, 400), streamed(assistant("b", 200)))
+    assert session.unattributed
+    assert session.cost_text.startswith("at least")
+
+
 def test_a_result_alone_says_how_to_get_the_requests(load):
     with pytest.raises(kit.KitError, match="--output-format stream-json"):
         load(closing(100, 50))

@@ -289,3 +289,9 @@ def test_bad_input_is_named_before_anything_is_sent(model, bad, named):
     with pytest.raises(kit.KitError, match=named):
         mini.run(client, **{"task": "Go.", **bad})
     assert requests == []
+
+
+def test_setting_the_budget_on_mini_takes_effect(monkeypatch):
+    monkeypatch.setattr(mini, "CONTEXT_BUDGET", 1_500)
+    session = mini.run(kit.connect(), "Count the tests.", quiet=True)
+    assert any(turn.restart == "summary" for turn in session.turns)

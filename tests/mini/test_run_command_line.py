@@ -92,7 +92,7 @@ def test_it_asks_before_each_change(cli, monkeypatch, typed, said):
 
 @pytest.mark.parametrize(
     ("arguments", "named"),
-    [(["--project", "nowhere"], "nowhere"), (["--cap", "lots"], "--cap"), ([""], "task")],
+    [(["--project", "nowhere"], "nowhere"), (["--cap", "lots"], "cap must"), ([""], "task")],
 )
 def test_bad_input_gets_one_sentence(cli, arguments, named):
     finished = cli("run", *arguments)

@@ -1,4 +1,4 @@
-"""The settings that a replay can change, read from the ways people spell them."""
+"""The settings of a run or a replay, read from the ways people spell them."""
 
 from enum import Enum
 from typing import Any, Literal, NamedTuple
@@ -60,9 +60,9 @@ def read_changes(
     cap: object, cache: object, budget: object, model: object, summary: object
 ) -> Changes:
     return Changes(
-        _limit("cap", cap, least=SMALLEST_CAP),
-        _lifetime(cache),
-        _limit("budget", budget, least=1),
+        UNCHANGED if cap is UNCHANGED else read_limit("cap", cap, least=SMALLEST_CAP),
+        UNCHANGED if cache is UNCHANGED else read_lifetime(cache),
+        UNCHANGED if budget is UNCHANGED else read_limit("budget", budget),
         None if model is None else priced_model(model),
         None if summary is None else whole_number("summary", summary, most=LONGEST_REPLY),
     )
@@ -79,17 +79,13 @@ def _spelling(value: object) -> str:
     return str(value).lower().replace(" ", "")
 
 
-def _limit(name: str, value: object, *, least: int) -> int | Unchanged | None:
-    if value is UNCHANGED:
-        return UNCHANGED
+def read_limit(name: str, value: object, *, least: int = 1) -> int | None:
     if _spelling(value) in _OFF:
         return None
     return whole_number(name, value, least=least, most=MOST_TOKENS)
 
 
-def _lifetime(value: object) -> Lifetime | Unchanged | None:
-    if value is UNCHANGED:
-        return UNCHANGED
+def read_lifetime(value: object) -> Lifetime | None:
     if _spelling(value) in _OFF:
         return None
     if _spelling(value) not in _LIFETIMES:

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from lesson_kit.cli.options import number, option
 from lesson_kit.errors import KitError
 from lesson_kit.models import CONTEXT_BUDGET, MODEL
 
@@ -18,22 +19,19 @@ def count(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Text files.")],
     model: Annotated[str, typer.Option(help="Whose tokenizer, window and prices.")] = MODEL,
     turns_left: Annotated[int, typer.Option(help="Requests that will carry the file.")] = 20,
-    used: Annotated[int, typer.Option(help="Tokens in the context already.")] = 0,
-    budget: Annotated[int, typer.Option(help="The context budget, in tokens.")] = CONTEXT_BUDGET,
+    used: Annotated[str, option("What the context holds already.")] = "0",
+    budget: Annotated[str, option("The context budget.")] = f"{CONTEXT_BUDGET:,}",
     exact: Annotated[bool, typer.Option("--exact", help="Do not sample large files.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Say what each file would add and cost, and whether to send it."""
     from lesson_kit.counting import count_file
 
+    room = {"used": number(used), "budget": number(budget)}
     counts, problems = [], []
     for file in files:
         try:
-            counts.append(
-                count_file(
-                    file, model=model, turns_left=turns_left, used=used, budget=budget, exact=exact
-                )
-            )
+            counts.append(count_file(file, model=model, turns_left=turns_left, exact=exact, **room))
         except (KitError, OSError) as error:
             problems.append(str(error))
         else:

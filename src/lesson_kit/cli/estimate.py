@@ -6,21 +6,10 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
+from lesson_kit.cli.options import number, option
 from lesson_kit.errors import KitError
 
 app = typer.Typer()
-
-
-_WHOLE = re.compile(r"-?(\d{1,15}|\d{1,3}([,_]\d{3}){1,4})")
-_THOUSANDS = re.compile(r"\d{1,9}(\.\d{1,3})?k")
-
-
-def _number(text: str) -> Any:
-    """`150000`, `150,000` or `1.5k` as a number. Anything else is left for the kit to judge."""
-    typed = text.strip().lower()
-    if _WHOLE.fullmatch(typed):
-        return int(typed.replace(",", ""))
-    return round(float(typed[:-1]) * 1000) if _THOUSANDS.fullmatch(typed) else text
 
 
 def _sizes(text: str) -> list[Any]:
@@ -30,7 +19,7 @@ def _sizes(text: str) -> list[Any]:
             f"The commas in --sizes {text} could mark thousands or separate sizes; "
             'put spaces between the sizes, as in --sizes "1,200 2,900".'
         )
-    return [_number(entry) for entry in (entries[0].split(",") if len(entries) == 1 else entries)]
+    return [number(entry) for entry in (entries[0].split(",") if len(entries) == 1 else entries)]
 
 
 def _big_reads(entries: list[str]) -> dict[Any, Any]:
@@ -39,14 +28,10 @@ def _big_reads(entries: list[str]) -> dict[Any, Any]:
         turn, colon, tokens = entry.replace("=", ":").partition(":")
         if not colon:
             raise KitError(f"--big-read takes TURN:TOKENS, as in 4:30000, not {entry!r}.")
-        if _number(turn) in reads:
+        if number(turn) in reads:
             raise KitError(f"--big-read names turn {turn} twice; give their sum once.")
-        reads[_number(turn)] = _number(tokens)
+        reads[number(turn)] = number(tokens)
     return reads
-
-
-def _count(help: str, metavar: str = "TOKENS") -> Any:
-    return Option(help=help, metavar=metavar)
 
 
 @app.command(
@@ -55,24 +40,24 @@ def _count(help: str, metavar: str = "TOKENS") -> Any:
     "Example: lesson-kit estimate --sizes 16400,18100,26400,31000,32500",
 )
 def estimate(
-    turns: Annotated[str | None, _count("Requests in the session. Default: 20.", "N")] = None,
-    prefix: Annotated[str | None, _count("The first request. Default: 1,000.")] = None,
-    reply: Annotated[str | None, _count("Each reply. Default: 150.")] = None,
-    result: Annotated[str | None, _count("Each tool result. Default: 1,500.")] = None,
+    turns: Annotated[str | None, option("Requests in the session. Default: 20.", "N")] = None,
+    prefix: Annotated[str | None, option("The first request. Default: 1,000.")] = None,
+    reply: Annotated[str | None, option("Each reply. Default: 150.")] = None,
+    result: Annotated[str | None, option("Each tool result. Default: 1,500.")] = None,
     big_read: Annotated[
-        list[str] | None, _count("An extra result at one turn; may be repeated.", "TURN:TOKENS")
+        list[str] | None, option("An extra result at one turn; may be repeated.", "TURN:TOKENS")
     ] = None,
-    cap: Annotated[str | None, _count("Cut each result to this length.", "CHARACTERS")] = None,
-    cache: Annotated[str | None, _count("Use the prompt cache.", "5m|1h|none")] = None,
-    budget: Annotated[str | None, _count("Compact after a request passes this size.")] = None,
-    summary: Annotated[str | None, _count("What a compaction writes. Default: 1,000.")] = None,
-    gap: Annotated[str | None, _count("Time between requests. Default: 60.", "SECONDS")] = None,
-    model: Annotated[str | None, _count("Default: the course's model.", "ID")] = None,
+    cap: Annotated[str | None, option("Cut each result to this length.", "CHARACTERS")] = None,
+    cache: Annotated[str | None, option("Use the prompt cache.", "5m|1h|none")] = None,
+    budget: Annotated[str | None, option("Compact after a request passes this size.")] = None,
+    summary: Annotated[str | None, option("What a compaction writes. Default: 1,000.")] = None,
+    gap: Annotated[str | None, option("Time between requests. Default: 60.", "SECONDS")] = None,
+    model: Annotated[str | None, option("Default: the course's model.", "ID")] = None,
     sizes: Annotated[
-        str | None, _count("Forecast from a real session's first sizes instead.", "A,B,C")
+        str | None, option("Forecast from a real session's first sizes instead.", "A,B,C")
     ] = None,
     session: Annotated[
-        str | None, _count("Replay a recorded session or log instead.", "NAME|PATH")
+        str | None, option("Replay a recorded session or log instead.", "NAME|PATH")
     ] = None,
     compare: Annotated[bool, Option("--compare", help="Rank models, not remedies.")] = False,
     as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
@@ -82,7 +67,7 @@ def estimate(
 
     typed = {"turns": turns, "prefix": prefix, "reply": reply, "result": result, "gap": gap}
     typed |= {"cap": cap, "budget": budget, "summary": summary}
-    given = {name: _number(text) for name, text in typed.items() if text is not None}
+    given = {name: number(text) for name, text in typed.items() if text is not None}
     given |= {name: text for name, text in (("cache", cache), ("model", model)) if text is not None}
     if big_read:
         given["big_reads"] = _big_reads(big_read)

@@ -3,11 +3,12 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import typer
 from typer import Argument, Option
 
+from lesson_kit.cli.options import number
 from lesson_kit.errors import KitError
 from lesson_kit.models import CONTEXT_BUDGET, MODEL, OUTPUT_CAP
 from lesson_kit.text import printable
@@ -48,11 +49,6 @@ def run(
     from lesson_kit.client import connect
     from lesson_kit.offline.scripts import count_tests
 
-    settings: dict[str, Any] = {
-        "cap": _number_or_none("cap", cap),
-        "budget": _number_or_none("budget", budget),
-        "cache": None if cache.lower() in OFF else cache.lower(),
-    }
     client = connect(live or None, limit=limit)
     try:
         session = mini.run(
@@ -60,11 +56,13 @@ def run(
             count_tests.TASK if task is None else task,
             project,
             model=model,
+            cap=number(cap),
+            cache=cast(Any, cache),  # mini checks it
+            budget=number(budget),
             max_turns=max_turns,
             approve=ask_the_user if allow_changes else None,
             save=save,
             quiet=as_json,
-            **settings,
         )
     except (anthropic.AnthropicError, httpx2.HTTPError) as error:
         reason = str(error).replace(client.api_key or "\0", "[key]")
@@ -82,18 +80,6 @@ def run(
         print(json.dumps(figures, indent=2, default=float))
     if session.answer is None:
         raise typer.Exit(1)
-
-
-OFF = ("none", "off", "no")
-
-
-def _number_or_none(name: str, text: str) -> int | None:
-    if text.lower() in OFF:
-        return None
-    try:
-        return int(text.replace(",", "_"))
-    except ValueError:
-        raise KitError(f"--{name} must be a whole number or none, not {text!r}.") from None
 
 
 def ask_the_user(tool: str, arguments: dict[str, Any]) -> bool:

@@ -71,10 +71,14 @@ def signature_length(tokens: int) -> int:
     return _EMPTY_SIGNATURE + math.ceil(tokens * _SIGNATURE_PER_TOKEN)
 
 
+def tokens_behind(signature: str) -> int:
+    return max(0, int((len(signature) - _EMPTY_SIGNATURE) / _SIGNATURE_PER_TOKEN))
+
+
 def hidden_thinking(shown: str, signature: str, family: Family) -> int | None:
     """The tokens behind a signature, or None if the text shown is the better guide."""
     # Only older models ever show their thinking whole. Base64 takes four characters to three bytes.
     whole = _LONGEST_EMPTY_SIGNATURE + len(shown.encode()) * 4 // 3
     if len(signature) <= (whole if family == "3.0" and shown else _SHORTEST_SIGNATURE):
         return None
-    return max(THINKING_BLOCK, int((len(signature) - _EMPTY_SIGNATURE) / _SIGNATURE_PER_TOKEN))
+    return max(THINKING_BLOCK, tokens_behind(signature))

@@ -19,7 +19,7 @@ def session_of(log: Log, name: str) -> Session:
     started = min(times) if times and log.dated else None
     in_order = _by_time(log.requests) if len(times) == len(log.requests) else log.requests
 
-    session = Session(name, log.source, [], started, log.unattributed)
+    session = Session(name, log.source, [], started, log.unattributed, log.total_is_stated)
     histories = {MAIN: History()}
     for request in in_order:
         if request.thread not in histories:
@@ -57,7 +57,7 @@ def _what_is_missing(session: Session, log: Log) -> list[str]:
         rest = "the log's own total supplies the rest"
         notes.append(
             f"{short:,} of {len(turns):,} requests have no final output count; "
-            f"{rest if session.unattributed else 'their output and cost are lower bounds'}."
+            f"{rest if session.total_is_stated else 'their output and cost are lower bounds'}."
         )
     if any("cache_split" in turn.gaps for turn in turns):
         notes.append("The file does not say how much was cached, so the cost is unknown.")

@@ -55,6 +55,13 @@ class _Response(msgspec.Struct, gc=False):
     unmeasured: list[msgspec.Raw]
     fewest_tokens: int = 0
 
+    def add(self, usage: ApiUsage, content: msgspec.Raw) -> None:
+        # Nearly always, only the output count has moved, and then the merge has nothing to do.
+        if (usage.output_tokens or 0) > (self.usage.output_tokens or 0):
+            self.usage.output_tokens = usage.output_tokens
+        self.usage = _largest(self.usage, usage)
+        self.unmeasured.append(content)
+
     def settle(self) -> None:
         """Bring the request up to date with the lines so far, and let go of their text."""
         usage = self.request.usage = self.usage.tidy()
@@ -88,8 +95,7 @@ def read(lines: Iterable[bytes], file: Path, *, parts: bool) -> Log:
                 continue
             key, last = message.id or len(responses), line
             if response := responses.get(key):
-                response.usage = _largest(response.usage, message.usage)
-                response.unmeasured.append(message.content)
+                response.add(message.usage, message.content)
             else:
                 time = real_time(line.timestamp)
                 request = Request(message.id or "", _UNCOUNTED, message.model, time)
@@ -114,20 +120,15 @@ def read(lines: Iterable[bytes], file: Path, *, parts: bool) -> Log:
     return log
 
 
-def _largest(earlier: ApiUsage, later: ApiUsage) -> ApiUsage:
+def _largest[Value](earlier: Value, later: Value) -> Value:
     """Two lines' usage as one: each count at its largest, and anything else as last given."""
-    # Nearly always, only the output count has moved.
-    if (later.output_tokens or 0) > (earlier.output_tokens or 0):
-        earlier.output_tokens = later.output_tokens
-    return earlier if earlier == later else _larger(earlier, later)
-
-
-def _larger[Value](earlier: Value, later: Value) -> Value:
+    if earlier == later:
+        return earlier
     if isinstance(earlier, msgspec.Struct) and isinstance(later, msgspec.Struct):
-        return type(later)(*map(_larger, astuple(earlier), astuple(later)))
-    if isinstance(earlier, int) and isinstance(later, int):
-        return max(earlier, later)
-    return later or earlier
+        pairs = zip(astuple(earlier), astuple(later), strict=True)
+        merged = [a if a == b or not b else _largest(a, b) if a else b for a, b in pairs]
+        return type(later)(*merged)
+    return max(earlier, later) if isinstance(earlier, int) and isinstance(later, int) else later
 
 
 class _Threads:

@@ -6,6 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from lesson_kit import growth
+from lesson_kit.counting.framing import tokens_behind
 from lesson_kit.logs.lines import UNREADABLE
 from lesson_kit.meter.arrivals import Calls, part, target_of
 from lesson_kit.turn import Part
@@ -13,8 +14,8 @@ from lesson_kit.turn import Part
 # No real text has this many characters to a token, and no tool call has so little around it.
 MOST_CHARACTERS_PER_TOKEN, LEAST_PER_CALL = 8, 30
 TOKENS_PER_CALL = 60
-# Hidden thinking is inside its signature.
-EMPTY_SIGNATURE, SIGNATURE_PER_TOKEN = 270, 4.5
+# Hidden thinking is inside its signature, which is never this long without any.
+LONGEST_EMPTY_SIGNATURE = 540
 
 NOTHING = msgspec.Raw(b"null")
 
@@ -62,7 +63,7 @@ def fewest_tokens(reply: list[Block]) -> int:
 
 
 def _signed_characters(block: Block) -> int:
-    return max(0, len(block.signature or "") - 2 * EMPTY_SIGNATURE)
+    return max(0, len(block.signature or "") - LONGEST_EMPTY_SIGNATURE)
 
 
 class Contents:
@@ -103,9 +104,8 @@ class Contents:
 
     def _reply_part(self, block: Block) -> Part:
         if block.type == "thinking":
-            hidden = (len(block.signature or "") - EMPTY_SIGNATURE) / SIGNATURE_PER_TOKEN
             shown = growth.arrival("thinking", block.thinking or "").tokens
-            return Part("thinking", max(shown, round(hidden)))
+            return Part("thinking", max(shown, tokens_behind(block.signature or "")))
         if not block.name:
             return Part("model", growth.arrival("model", block.text or "").tokens)
         arguments = block.arguments if block.input is NOTHING else block.input

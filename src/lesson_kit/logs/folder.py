@@ -147,7 +147,7 @@ def _totals(log: Log, model: str | None) -> Totals:
         sum([request.usage.output_tokens for request in requests])
         + sum(usage.output_tokens for usage in log.unattributed),
         None if "cache_split" in gaps else _cost(log, model),
-        "output" in gaps and not log.unattributed,
+        "output" in gaps and not log.total_is_stated,
     )
 
 
@@ -232,4 +232,4 @@ def _read(file: Path) -> Log:
         return found
     requests = [Request("", t.usage, t.model, found.time_of(t), t.gaps) for t in found.turns]
     damage = [note for note in found.notes if file.name in note]
-    return Log(requests, damage, found.source, found.unattributed)
+    return Log(requests, damage, found.source, found.unattributed, found.total_is_stated)

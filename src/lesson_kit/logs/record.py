@@ -30,6 +30,7 @@ class Log(msgspec.Struct):
     notes: list[str] = []
     source: Source = "reported"
     unattributed: tuple[Usage, ...] = ()
+    total_is_stated: bool = False
     session_id: str | None = None  # Claude Code's, which its subagents' files repeat
     stated_cost: float = 0  # the sum of a table's own cost column
     dated: bool = True  # false if times count from EPOCH, as the session's start

@@ -56,6 +56,7 @@ class StatedTotals:
         is_short = any(usage.output_tokens for usage in log.unattributed)
         for request in log.requests[0 if is_short else covered :]:
             request.gaps = ("output",)
+        log.total_is_stated = covered == len(log.requests)
         if later := len(log.requests) - covered:
             log.notes.append(
                 f"No result line covers the last {later:,} of the requests, so their output "

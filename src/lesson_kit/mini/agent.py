@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from contextlib import closing
+from types import EllipsisType
 from typing import TYPE_CHECKING, Any
 
-from lesson_kit import stream
-from lesson_kit.cache import Lifetime
+from lesson_kit import mini, stream
+from lesson_kit.analysis.changes import CacheSetting, Limit
 from lesson_kit.errors import KitError
 from lesson_kit.files import PathLike
 from lesson_kit.meter import watch
@@ -19,7 +20,7 @@ from lesson_kit.mini.reply import Reply, read_reply
 from lesson_kit.mini.settings import MAX_TOKENS, MAX_TURNS, Settings
 from lesson_kit.mini.shell import COMMAND_SECONDS
 from lesson_kit.mini.tools import Approve, Tools
-from lesson_kit.models import CONTEXT_BUDGET, MODEL, OUTPUT_CAP
+from lesson_kit.models import MODEL
 from lesson_kit.session import Session
 from lesson_kit.text import printable, shorten
 
@@ -138,9 +139,9 @@ def run(
     project: PathLike | None = None,
     *,
     model: str = MODEL,
-    cap: int | None = OUTPUT_CAP,
-    cache: Lifetime | bool | None = "5m",
-    budget: int | None = CONTEXT_BUDGET,
+    cap: Limit | EllipsisType = ...,
+    cache: CacheSetting = "5m",
+    budget: Limit | EllipsisType = ...,
     max_turns: int = MAX_TURNS,
     max_tokens: int = MAX_TOKENS,
     approve: Approve | None = None,
@@ -152,11 +153,15 @@ def run(
     """Have mini do `task` in the folder `project`, by default the sample project.
 
     `cap` is the characters kept of each tool result, `cache` the prompt cache's lifetime, and
-    `budget` the request size past which mini compacts; None switches any of them off. mini can
-    edit files and run commands only if given `approve(name, arguments)`, which must return True
-    for each use. With `save`, the session is written to that file after every turn.
+    `budget` the request size past which mini compacts; None switches any of them off. `cap` and
+    `budget` default to `mini.OUTPUT_CAP` and `mini.CONTEXT_BUDGET`. mini can edit files and run
+    commands only if given `approve(name, arguments)`, which must return True for each use. With
+    `save`, the session is written to that file after every turn.
     """
     global _latest
+    # Looked up now, so that `mini.CONTEXT_BUDGET = 50_000` in a notebook takes effect.
+    cap = mini.OUTPUT_CAP if cap is ... else cap
+    budget = mini.CONTEXT_BUDGET if budget is ... else budget
     settings = Settings(model, cap, cache, budget, max_turns, max_tokens)
     tools = Tools(project, approve, feed=feed, seconds_per_command=seconds_per_command)
     _latest = this_run = Run(client, task, tools, settings, quiet=quiet, save=save)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from lesson_kit.analysis.changes import MOST_TOKENS, SMALLEST_CAP
 from lesson_kit.counting import count_text
 from lesson_kit.errors import whole_number
 from lesson_kit.models import OUTPUT_CAP
@@ -15,13 +16,9 @@ CUT = "\n[... {:,} characters cut ...]\n"
 NO_ROOM = "Error: this result of {:,} characters does not fit in the window. Ask for less of it."
 
 
-def checked_cap(cap: object) -> int:
-    return whole_number("cap", cap, least=100, most=10**9)
-
-
 def cut_long_output(text: str, cap: int = OUTPUT_CAP) -> str:
     """At most `cap` characters: the start, a note of how much was cut, and the end."""
-    cap = checked_cap(cap)
+    cap = whole_number("cap", cap, least=SMALLEST_CAP, most=MOST_TOKENS)
     if len(text) <= cap:
         return text
     half = (cap - len(CUT.format(len(text)))) // 2

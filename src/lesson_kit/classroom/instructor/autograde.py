@@ -20,7 +20,7 @@ from nbgrader.preprocessors import Execute, SaveAutoGrades
 from nbgrader.utils import is_grade
 from traitlets.config import Config
 
-from lesson_kit.classroom.instructor import assignment
+from lesson_kit.classroom.instructor import assignment, no_network
 from lesson_kit.classroom.instructor.results import (
     MOST_RUNS,
     STARTING_SECONDS,
@@ -75,6 +75,8 @@ def _confine(scratch: Path) -> None:
     home.mkdir()
     temporary.mkdir()
     tempfile.tempdir = str(temporary)
+    startup = temporary / "profile_default" / "startup" / "no_network.py"
+    write_whole(startup, Path(no_network.__file__).read_bytes())
     kept = {name: os.environ[name] for name in _KEPT if name in os.environ}
     os.environ.clear()
     os.environ.update(
