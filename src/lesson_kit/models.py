@@ -63,6 +63,15 @@ def claude(model: str) -> Claude:
 
 
 @cache
+def known(model: str | None) -> Claude | None:
+    """None for another maker's model, or where the source names none."""
+    try:
+        return claude(model or "")
+    except UnknownModel:
+        return None
+
+
+@cache
 def listing(model: str) -> "ModelInfo | None":
     """The model's entry in genai-prices, which is slow to import and so loads on first use."""
     from genai_prices.data_snapshot import get_snapshot
@@ -76,14 +85,18 @@ def listing(model: str) -> "ModelInfo | None":
 own_windows: dict[str, int] = {}
 
 
-def window(model: str) -> int:
-    """The tokens that input and output together can fill."""
+def known_window(model: str | None) -> int | None:
     if model in own_windows:
         return own_windows[model]
-    entry = listing(model)
-    if entry is None or entry.context_window is None:
-        raise UnknownModel(
-            f"The model {model!r} is not in the price list; check its id (the course uses "
-            f"{COURSE_MODEL!r}) or describe it with kit.set_price(..., window=...)."
-        )
-    return entry.context_window
+    entry = listing(model) if model else None
+    return entry.context_window if entry else None
+
+
+def window(model: str) -> int:
+    """The tokens that input and output together can fill."""
+    if tokens := known_window(model):
+        return tokens
+    raise UnknownModel(
+        f"The model {model!r} is not in the price list; check its id (the course uses "
+        f"{COURSE_MODEL!r}) or describe it with kit.set_price(..., window=...)."
+    )

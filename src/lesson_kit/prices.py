@@ -214,6 +214,12 @@ def bill(requests: Iterable[tuple[Usage, str, date | None]]) -> Cost:
     return total
 
 
+def bill_of_sums(usages: Iterable[Usage], at: date | None) -> Cost:
+    """Totals that each name their model. A sum is no long request, and reaches no dearer tier."""
+    charges = (charge(one, rates(one.model or "", at=at, fast=one.fast)) for one in usages)
+    return sum(charges, Cost())
+
+
 def _charge_sum(usages: list[Usage], at_rates: Rates) -> Cost:
     if not usages:
         return Cost()

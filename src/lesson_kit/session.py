@@ -87,15 +87,10 @@ class Session(msgspec.Struct, omit_defaults=True):
             return None
 
     def unattributed_cost(self) -> prices.Cost | None:
-        total = prices.Cost()
         try:
-            for usage in self.unattributed:
-                # A sum is not one long request, so it does not reach a dearer tier.
-                lowest = prices.rates(usage.model or "", at=self.started, fast=usage.fast)
-                total += prices.charge(usage, lowest)
+            return prices.bill_of_sums(self.unattributed, self.started)
         except UnknownModel:
             return None
-        return total
 
     def cost_parts(self) -> prices.Cost | None:
         """The whole bill by component, or None if any of it is unknown."""
