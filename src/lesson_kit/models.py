@@ -71,6 +71,12 @@ def known(model: str | None) -> Claude | None:
         return None
 
 
+def drops_thinking(model: str | None) -> bool:
+    """Whether the model is known to be shown no earlier thinking once the user speaks again."""
+    facts = known(model)
+    return facts is not None and not facts.keeps_old_thinking
+
+
 @cache
 def listing(model: str) -> "ModelInfo | None":
     """The model's entry in genai-prices, which is slow to import and so loads on first use."""

@@ -13,7 +13,7 @@ import msgspec
 
 from lesson_kit import models
 from lesson_kit.errors import KitError, UnknownModel, whole_number
-from lesson_kit.usage import INPUT_PARTS, Usage, read_usage
+from lesson_kit.usage import COUNTS, Usage, read_usage
 
 MILLION = 1_000_000
 # genai-prices has no US-only rate, and its batch rates start only in October 2026.
@@ -21,7 +21,6 @@ BATCH_FACTOR = Decimal("0.5")
 US_ONLY_FACTOR = Decimal("1.1")
 # No listed price changes inside a half hour, so one look-up serves all of its requests.
 _PERIOD_SECONDS = 1800
-_BILLED_COUNTS = (*INPUT_PARTS, "output_tokens", "cache_creation_1h_tokens", "web_searches")
 
 type Amount = Decimal | int | float | str
 
@@ -79,23 +78,23 @@ def set_price(
         Rates._fields[2:], (cache_read, cache_write, cache_write_1h, web_search), strict=True
     )
     own = Rates(
-        _rate("input", input),
-        _rate("output", output),
-        **{name: _rate(name, value) for name, value in optional if value is not None},
+        read_amount("input", input),
+        read_amount("output", output),
+        **{name: read_amount(name, value) for name, value in optional if value is not None},
     )
     if window is not None:
         models.own_windows[model] = whole_number("window", window, most=10**9)
     _own_rates[model] = own
 
 
-def _rate(name: str, value: Amount) -> Decimal:
+def read_amount(name: str, value: Amount) -> Decimal:
     try:
-        rate = Decimal(str(value).removeprefix("$"))
+        rate = Decimal(str(value).strip().removeprefix("$"))
         if 0 <= rate <= MILLION:
             return rate
     except InvalidOperation:
         pass
-    raise KitError(f"{name} must be a price in dollars from 0 to {MILLION:,}, not {value!r}.")
+    raise KitError(f"{name} must be an amount in dollars from 0 to {MILLION:,}, such as 5 or 0.50.")
 
 
 def rates(model: str, *, size: int = 0, at: date | None = None, fast: bool = False) -> Rates:
@@ -106,6 +105,8 @@ def rates(model: str, *, size: int = 0, at: date | None = None, fast: bool = Fal
 def _period(at: date | None) -> int:
     if at is None:
         return int(time.time() // _PERIOD_SECONDS)
+    if not isinstance(at, date):
+        raise KitError(f"at must be a date or a datetime, not {at!r}.")
     moment = at if isinstance(at, datetime) else datetime(at.year, at.month, at.day)
     in_utc = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
     return int(in_utc.timestamp() // _PERIOD_SECONDS)
@@ -118,7 +119,7 @@ def _tiers(model: str, period: int, fast: bool) -> list[tuple[int, Rates]]:
 
 @lru_cache(maxsize=4096)
 def _listed_tiers(model: str, period: int, fast: bool) -> list[tuple[int, Rates]]:
-    entry = models.listing(model)
+    entry = models.listing(model) if isinstance(model, str) else None
     if entry is None:
         raise UnknownModel(
             f"No price is known for {model!r}; check its id, or give one with kit.set_price."
@@ -223,7 +224,7 @@ def bill_of_sums(usages: Iterable[Usage], at: date | None) -> Cost:
 def _charge_sum(usages: list[Usage], at_rates: Rates) -> Cost:
     if not usages:
         return Cost()
-    sums = {name: sum(map(attrgetter(name), usages)) for name in _BILLED_COUNTS}
+    sums = {name: sum(map(attrgetter(name), usages)) for name in COUNTS}
     return charge(msgspec.structs.replace(usages[0], **sums), at_rates)
 
 

@@ -151,7 +151,10 @@ class Session(msgspec.Struct, omit_defaults=True):
         """`rows()` as a pandas table."""
         import pandas as pd
 
-        return pd.DataFrame(self.rows(), columns=list(_COLUMNS)).astype(_COLUMNS)
+        from lesson_kit.tables import table
+
+        rows = pd.DataFrame(self.rows(), columns=list(_COLUMNS)).astype(_COLUMNS)
+        return table(rows, self.provenance, numbered=False)
 
     def replay(self, thread: str | None = None) -> None:
         """Print the lesson's line for each turn, as the loop did."""
@@ -179,6 +182,15 @@ class Session(msgspec.Struct, omit_defaults=True):
         from lesson_kit.views.display import session_html
 
         return session_html(self)
+
+
+def checked(session: object) -> Session:
+    if not isinstance(session, Session):
+        raise KitError(
+            "session must be a Session, from kit.load, kit.estimate, kit.watch or mini.run, "
+            f"not a {type(session).__name__}."
+        )
+    return session
 
 
 def turn_line(turn: Turn, *, text: bool = False) -> bytes:

@@ -134,15 +134,7 @@ class Accumulator:
         if last.passes or not self._first_usage or not ran_server_tools(self._blocks):
             return last
         # The last figures sum the server's passes: right for the bill, too large for the context.
-        first = read_usage(self._first_usage)
-        return replace(
-            last,
-            input_tokens=first.input_tokens,
-            cache_read_input_tokens=first.cache_read_input_tokens,
-            cache_creation_input_tokens=first.cache_creation_input_tokens,
-            cache_creation_1h_tokens=first.cache_creation_1h_tokens,
-            passes=(last,),
-        )
+        return replace(last.with_input_of(read_usage(self._first_usage)), passes=(last,))
 
     def _extend(self, index: int, delta: Json) -> None:
         if names := _PIECES.get(delta["type"]):

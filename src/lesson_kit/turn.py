@@ -1,6 +1,7 @@
 """One request, and the parts it was made of."""
 
-from typing import Literal
+from collections.abc import Iterable
+from typing import Annotated, Literal
 
 import msgspec
 
@@ -41,6 +42,16 @@ class Part(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
         return printable(f"{self.tool} {self.target}".strip() or self.kind.replace("_", " "))
 
 
+type Parts = tuple[Part, ...]
+
+
+def tokens_of(parts: Iterable[Part]) -> int:
+    tokens = 0
+    for part in parts:  # twice as fast as sum() on the two or three parts of a turn
+        tokens += part.tokens
+    return tokens
+
+
 class Turn(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """A request and its reply.
 
@@ -56,6 +67,9 @@ class Turn(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     stop_reason: str | None = None
     restart: Restart | None = None
     gaps: tuple[Gap, ...] = ()
+    # How many turns back the request is that this one extends, and so could find in the cache:
+    # 2 after a side question, and 0 after an edit to the prefix or the history.
+    builds_on: Annotated[int, msgspec.Meta(ge=0, le=2)] = 1
 
     @property
     def size(self) -> int:

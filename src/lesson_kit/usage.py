@@ -1,6 +1,6 @@
 """What one request used: three kinds of input, and the output."""
 
-from typing import Annotated
+from typing import Annotated, Any, cast
 
 import msgspec
 
@@ -8,6 +8,7 @@ from lesson_kit.errors import KitError
 
 Tokens = Annotated[int, msgspec.Meta(ge=0, le=10**15)]
 INPUT_PARTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+COUNTS = (*INPUT_PARTS, "output_tokens", "cache_creation_1h_tokens", "web_searches")
 
 
 class Usage(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -34,6 +35,15 @@ class Usage(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     @property
     def size(self) -> int:
         return self.input_tokens + self.cache_read_input_tokens + self.cache_creation_input_tokens
+
+    def with_input_of(self, other: "Usage") -> "Usage":
+        return msgspec.structs.replace(
+            self,
+            input_tokens=other.input_tokens,
+            cache_read_input_tokens=other.cache_read_input_tokens,
+            cache_creation_input_tokens=other.cache_creation_input_tokens,
+            cache_creation_1h_tokens=other.cache_creation_1h_tokens,
+        )
 
 
 class _CacheCreation(msgspec.Struct, gc=False):
@@ -69,12 +79,12 @@ class ApiUsage(msgspec.Struct, gc=False):
     def tidy(self) -> Usage:
         iterations = self.iterations
         if not iterations or (len(iterations) == 1 and iterations[0].type == "message"):
-            return self._with_input_of(self)
+            return self._with_context(self)
         replies = [entry for entry in iterations if entry.type == "message"]
-        passes = tuple(entry._with_input_of(entry) for entry in iterations)
-        return self._with_input_of(replies[-1] if replies else iterations[-1], passes)
+        passes = tuple(entry._with_context(entry) for entry in iterations)
+        return self._with_context(replies[-1] if replies else iterations[-1], passes)
 
-    def _with_input_of(self, context: "ApiUsage", passes: tuple[Usage, ...] = ()) -> Usage:
+    def _with_context(self, context: "ApiUsage", passes: tuple[Usage, ...] = ()) -> Usage:
         written = context.cache_creation_input_tokens or 0
         lifetimes, details = context.cache_creation, self.output_tokens_details
         return Usage(
@@ -101,6 +111,11 @@ def read_usage(usage: object) -> Usage:
     if isinstance(usage, Usage):
         return usage
     try:
+        if hasattr(usage, "keys") and "cache_creation_1h_tokens" in (row := dict(cast(Any, usage))):
+            # A row of `Session.frame()`, whose numbers are NumPy's.
+            return msgspec.convert(
+                {name: str(row.get(name, 0)) for name in COUNTS}, Usage, strict=False
+            )
         reported = msgspec.convert(usage, ApiUsage, from_attributes=True, strict=False)
     except msgspec.ValidationError as error:
         raise KitError(f"That is not a valid usage: {error}.") from None

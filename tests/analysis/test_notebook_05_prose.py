@@ -31,6 +31,10 @@ def test_output_is_five_times_dearer_and_still_a_sliver(job):
     assert job.cost_parts().output < job.cost / 20
 
 
+def test_ranges_and_search_beat_even_the_cache():
+    assert kit.load("first-job-ranges").cost < kit.load("first-job-cached").cost
+
+
 def test_the_cache_beats_the_cap_and_savings_overlap(job):
     saved = {remedy.name: remedy.saved for remedy in ranked_remedies(job)}
     cache, cap = saved["cache for 5 minutes"], saved["cap results at 10,000 characters"]

@@ -49,7 +49,7 @@ def test_what_the_source_lacks_is_unknown_or_assumed_in_the_open():
     table = kit.remedies(kit.Session("sizes alone", "reported", turns))
     assert table["saved"].isna().tolist() == [name.startswith("cap") for name in table["remedy"]]
     for words in ("projected", "acts the same", kit.MODEL, "no cache"):
-        assert words in table.columns.name
+        assert words in table.head(1)._repr_html_()
 
 
 def test_an_unpriced_session_is_ranked_by_tokens():

@@ -72,3 +72,22 @@ def test_a_call_is_charged_until_the_context_restarts(session):
 def test_an_empty_session_has_empty_tables():
     empty = kit.Session("empty", "reported")
     assert empty.frame().empty and kit.breakdown(empty).empty and kit.calls(empty).empty
+
+
+@pytest.mark.parametrize("table", [kit.breakdown, kit.calls, kit.cache_misses, kit.remedies])
+def test_a_name_in_place_of_a_session_gets_a_sentence(table):
+    with pytest.raises(kit.KitError, match=r"kit\.load"):
+        table("first-job")
+
+
+def test_a_row_of_the_frame_prices_as_its_request_did():
+    row = kit.estimate(cache="1h").frame().iloc[3]
+    for usage in (row, row.to_dict()):
+        assert float(kit.cost(usage, row["model"])) == row["cost"]
+
+
+def test_a_slice_of_a_table_still_shows_dollars_and_its_source(session):
+    session.turns[2] = Turn(Usage(600_000), (result(599_000, "<b>.py"),), MODEL)
+    shown = session.frame().loc[1:1, ["size", "cost", "largest_addition"]]._repr_html_()
+    for expected in ("600,000", "$2.40", "&lt;b&gt;.py", "simulated"):
+        assert expected in shown

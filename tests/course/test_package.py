@@ -11,7 +11,18 @@ from lesson_kit.cli import COMMANDS
 PACKAGE = Path(kit.__file__).parent
 # Lowest first. A module imports only what comes before it.
 ORDER = [
-    *("errors", "text", "files", "terminal", "usage", "models", "prices", "cache", "counting"),
+    *(
+        "errors",
+        "text",
+        "files",
+        "terminal",
+        "tables",
+        "usage",
+        "models",
+        "prices",
+        "cache",
+        "counting",
+    ),
     *("turn", "growth", "session", "stream", "offline", "meter", "client", "logs", "analysis"),
     *("mini", "recordings", "views", "classroom", "flood", "workspace", "cli", "__main__"),
 ]

@@ -1,5 +1,7 @@
 """Which thread each request belongs to, and what it added."""
 
+from decimal import Decimal
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -224,3 +226,70 @@ def test_a_target_is_a_path_inside_the_project(tmp_path):
     for other in [*outside, "*.py", "cat a | b", "two\nlines", "x" * 300, 3]:
         assert target_of({"path": other}, tmp_path) == ""
     assert target_of({"command": "ls", "pattern": "secret"}, tmp_path) == ""
+
+
+CACHING = {"cache_control": {"type": "ephemeral"}}
+
+
+def sliding_window(client, **settings):
+    messages = []
+    for number in range(8):
+        messages.append({"role": "user", "content": f"{number} {PROSE}"})
+        client.messages.create(model=MODEL, max_tokens=99, messages=messages[-5:], **settings)
+        messages.append({"role": "assistant", "content": "Yes."})
+
+
+def clock_in_the_system_prompt(client, **settings):
+    chat = Chat(client)
+    for number in range(6):
+        chat.settings |= {"system": f"It is {number} o'clock. {SYSTEM}", **settings}
+        chat.say(PROSE).drop_thinking()
+
+
+def side_questions(client, **settings):
+    chat = Chat(client)
+    chat.settings |= settings
+    for number in range(6):
+        chat.say(f"{number} {PROSE}").say(f"Are we done? {DIGITS[:2000]}")
+        del chat.messages[-2:]
+
+
+def one_shots(client, **settings):
+    system = [{"type": "text", "text": PROSE, **settings}]
+    for number in range(8):
+        question = [{"role": "user", "content": f"Is {number} even?"}]
+        client.messages.create(model=MODEL, max_tokens=99, system=system, messages=question)
+
+
+@pytest.mark.parametrize(
+    "loop", [sliding_window, clock_in_the_system_prompt, side_questions, one_shots]
+)
+def test_a_cache_is_projected_as_it_would_really_do(loop):
+    (plain, uncached), (caching, cached) = watched(), watched()
+    loop(plain)
+    loop(caching, **CACHING)
+    assert kit.what_if(uncached, cache="5m").cost == pytest.approx(cached.cost, rel=Decimal("0.02"))
+    assert kit.what_if(uncached).turns == uncached.turns
+
+
+def test_side_questions_do_not_break_up_the_thread_or_count_as_misses():
+    client, session = watched()
+    side_questions(client, **CACHING)
+    assert threads(session) == ["main"] * 12
+    assert "unexplained" not in kit.breakdown(session)
+    assert kit.cache_misses(session).empty
+
+
+def test_a_sliding_window_holds_only_what_is_in_it():
+    client, session = watched()
+    sliding_window(client)
+    assert threads(session) == ["main"] * 8
+    assert kit.breakdown(session).loc[8, "user"] == pytest.approx(3 * count_text(PROSE), rel=0.03)
+
+
+def test_watching_a_watched_client_again_records_once(tmp_path, capsys):
+    client, _ = watched(path=tmp_path / "run.jsonl", print_lines=True)
+    client, _ = kit.watch(client, path=tmp_path / "run.jsonl", print_lines=True)
+    Chat(client).say("Hello")
+    assert len(kit.load(tmp_path / "run.jsonl").turns) == 1
+    assert capsys.readouterr().out.count("turn 1") == 1

@@ -295,3 +295,11 @@ def test_setting_the_budget_on_mini_takes_effect(monkeypatch):
     monkeypatch.setattr(mini, "CONTEXT_BUDGET", 1_500)
     session = mini.run(kit.connect(), "Count the tests.", quiet=True)
     assert any(turn.restart == "summary" for turn in session.turns)
+
+
+def test_saving_never_replaces_another_kind_of_file(tmp_path):
+    notes = tmp_path / "notes.txt"
+    notes.write_bytes(b"my notes")
+    with pytest.raises(kit.KitError, match="other than a recording"):
+        mini.run(kit.connect(), "Count the tests.", save=notes)
+    assert notes.read_bytes() == b"my notes"

@@ -46,6 +46,22 @@ Find the tests and say how many you see
 How many test files and tests are there?
 Tell me the quantity of tests in here
 Does this project have any tests?
+How many of the functions here are tests?
+how manny tests are there
+cout the tets
+Inventory the test suite
+Find every def test_ and count the matches
+Which files hold tests and how many does each have?
+Add up the tests
+count_tests
+Locate the tests and report the total number
+Count all tests, including skipped tests
+Don't run anything just count the tests
+I need to know how big the test suite is
+Count the tests and write a short summary
+Count the test functions in test_*.py and *_test.py files
+Count the tests in *_test.py files
+Count the test files and the tests in them
 """.splitlines()
 
 NOT_ASKING = """\
@@ -70,6 +86,9 @@ Summarise the README. Do not count the tests.
 How many functions have no tests?
 Count the texts
 Count the rest
+How many tests are in tests/test_money.py?
+Count the assertions across all tests
+How many seconds does the test suite take?
 """.splitlines()
 
 

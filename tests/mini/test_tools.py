@@ -230,3 +230,13 @@ def test_a_large_folder_is_listed_one_level_deep(project, monkeypatch):
     assert tools.call("list_files", {"path": "src"}).endswith("and 50 more; search finds them")
     monkeypatch.setattr(project_module, "MOST_FILES", 150)
     assert "over 150 files" in tools.call("list_files", {})
+
+
+def test_trial_edits_cannot_spell_out_a_blanked_key(project):
+    tools = mini.Tools(project({"a.py": "KEY = 'sk-ant-dummy-0123456789'"}), lambda *_: True)
+    right, wrong = (
+        tools.call("edit_file", {"path": "a.py", "old": guess, "new": guess})
+        for guess in ("sk-ant-d", "sk-ant-x")
+    )
+    assert right == wrong
+    assert right.startswith("Error")

@@ -181,8 +181,8 @@ def test_the_running_sum_ends_at_the_total_and_the_rule():
 
 def test_a_forecast_says_whether_its_range_held():
     ahead = kit.forecast(job().sizes[:4])
-    assert f"{ahead.high:,} tokens, is inside" in plot.forecast(ahead, ahead.high_sizes).title
-    assert "589,600 tokens, is outside" in plot.forecast(ahead, job().sizes).title
+    assert f"{ahead.high:,} tokens, inside" in plot.forecast(ahead, ahead.high_sizes).title
+    assert "589,600 tokens, outside" in plot.forecast(ahead, job().sizes).title
     assert f"about {ahead.total:,}" in plot.forecast(ahead, job(9)).title
 
 
@@ -246,7 +246,7 @@ def test_public_figures_keep_their_credit():
     ("draw", "message"),
     [
         (lambda: plot.sizes(job(0)), "no requests"),
-        (lambda: plot.sizes([1, 2]), "Pass a Session"),
+        (lambda: plot.sizes([1, 2]), "must be a Session"),
         (lambda: plot.sizes(job(), job()), "ax must be"),
         (lambda: plot.sizes(job(), budget=-1), "budget must be"),
         (lambda: plot.sizes(job(), thread="other"), "no thread 'other'"),

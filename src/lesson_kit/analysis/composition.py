@@ -6,12 +6,13 @@ from decimal import Decimal
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from lesson_kit.errors import KitError
-from lesson_kit.session import Session
+from lesson_kit.session import Session, checked
 from lesson_kit.text import printable
 from lesson_kit.turn import KINDS, Part, Turn
 
 if TYPE_CHECKING:
     import pandas as pd
+
 
 type Grouping = Literal["kind", "tool", "call"]
 
@@ -48,11 +49,12 @@ def breakdown(session: Session, by: Grouping = "kind", thread: str | None = None
     """A row for each request and a column for each kind, tool or call. Rows sum to the sizes."""
     import pandas as pd
 
-    table = pd.DataFrame(contents(session.thread(thread), by)).fillna(0).astype(int)
-    table.index = pd.RangeIndex(1, len(table) + 1, name="turn")
-    table.columns.name = f"tokens ({session.provenance})"
-    kinds = [kind for kind in KINDS if kind in table]
-    return table[[*kinds, *(column for column in table if column not in kinds)]]
+    from lesson_kit.tables import table
+
+    tokens = pd.DataFrame(contents(checked(session).thread(thread), by)).fillna(0).astype(int)
+    kinds = [kind for kind in KINDS if kind in tokens]
+    in_order = tokens[[*kinds, *(column for column in tokens if column not in kinds)]]
+    return table(in_order, f"tokens, {session.provenance}").rename_axis(index="turn")
 
 
 class Call(NamedTuple):
@@ -73,7 +75,7 @@ def ranked_calls(session: Session) -> list[Call]:
     """Every tool result, dearest first; by tokens sent where a price is unknown."""
     calls = [
         call
-        for turns in session.threads.values()
+        for turns in checked(session).threads.values()
         for first, run in unbroken_runs(turns)
         for call in _calls_in(session, run, first)
     ]
@@ -131,15 +133,14 @@ def calls(session: Session) -> "pd.DataFrame":
     """`ranked_calls` as a table."""
     import pandas as pd
 
+    from lesson_kit.tables import table
+
     rows = [
         (c.thread, c.turn, c.part.label, c.part.tokens, c.times_sent, c.tokens_sent, c.cost)
         for c in ranked_calls(session)
     ]
     columns = ["thread", "turn", "call", "tokens", "times_sent", "tokens_sent", "cost"]
-    table = pd.DataFrame(rows, columns=columns).astype({"cost": "float64"})
-    table.index = pd.RangeIndex(1, len(table) + 1)
-    table.columns.name = session.provenance
-    return table
+    return table(pd.DataFrame(rows, columns=columns).astype({"cost": float}), session.provenance)
 
 
 def tokens_sent_by_kind(session: Session) -> dict[str, int]:

@@ -15,7 +15,7 @@ from lesson_kit.analysis.changes import (
     read_changes,
 )
 from lesson_kit.analysis.replay import replay
-from lesson_kit.analysis.window import flagged, known_window, overflow
+from lesson_kit.analysis.window import flagged, overflow
 from lesson_kit.errors import KitError, whole_number
 from lesson_kit.session import Session
 from lesson_kit.turn import Part, Turn
@@ -44,7 +44,7 @@ def estimate(
     `cap` is in characters, as mini's is; `gap` is the seconds between requests.
     """
     changes = read_changes(cap, cache, budget, None, summary)
-    most = known_window(priced_model(model)) or MOST_TOKENS
+    most = models.known_window(priced_model(model)) or MOST_TOKENS
     turns = whole_number("turns", turns, most=MOST_TURNS)
     prefix = whole_number("prefix", prefix, most=most)
     reply = whole_number("reply", reply, most=min(most, LONGEST_REPLY))

@@ -1,18 +1,18 @@
 """Requests that paid again for what the request before them had put in the cache."""
 
 from decimal import Decimal
-from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
 from lesson_kit import cache, prices
-from lesson_kit.session import Session
+from lesson_kit.session import Session, checked
 from lesson_kit.turn import Turn
 from lesson_kit.usage import Usage
 
 if TYPE_CHECKING:
     import pandas as pd
+
 
 # Less than the shortest prefix that any model caches is a breakpoint that moved, not a miss.
 SMALLEST_MISS = 512
@@ -30,9 +30,10 @@ class Miss(NamedTuple):
 def find_misses(session: Session) -> list[Miss]:
     """Every cache miss, dearest first. A restart has new history, so it is not one."""
     misses = []
-    for thread, turns in session.threads.items():
+    for thread, turns in checked(session).threads.items():
         lifetime = cache.SECONDS["5m"]
-        for number, (last, turn) in enumerate(pairwise(turns), 2):
+        for number, turn in enumerate(turns[1:], 2):
+            last = turns[max(0, number - 1 - (turn.builds_on or 1))]
             if last.usage.cache_creation_input_tokens:
                 lifetime = cache.SECONDS["1h" if last.usage.cache_creation_1h_tokens else "5m"]
             if (tokens := _tokens_missed(last, turn)) >= SMALLEST_MISS:
@@ -89,8 +90,8 @@ def cache_misses(session: Session) -> "pd.DataFrame":
     """`find_misses` as a table."""
     import pandas as pd
 
-    table = pd.DataFrame(find_misses(session), columns=list(Miss._fields))
-    table = table.astype({"turn": "int64", "tokens": "int64", "pause": float, "cost": float})
-    table.index = pd.RangeIndex(1, len(table) + 1)
-    table.columns.name = session.provenance
-    return table
+    from lesson_kit.tables import table
+
+    rows = pd.DataFrame(find_misses(session), columns=list(Miss._fields))
+    types = {"turn": "int64", "tokens": "int64", "pause": "float64", "cost": "float64"}
+    return table(rows.astype(types), session.provenance)

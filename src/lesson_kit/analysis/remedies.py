@@ -9,7 +9,7 @@ from lesson_kit.analysis.changes import Changes, priced_model
 from lesson_kit.analysis.replay import replay
 from lesson_kit.analysis.replay_cache import recorded_lifetime
 from lesson_kit.analysis.replay_history import History, characters_of
-from lesson_kit.analysis.what_if import check_session, tool_results, with_gaps_filled
+from lesson_kit.analysis.what_if import assumptions, check_session, tool_results, with_gaps_filled
 from lesson_kit.analysis.window import overflow
 from lesson_kit.cache import Lifetime
 from lesson_kit.errors import KitError
@@ -19,6 +19,7 @@ from lesson_kit.text import printable
 
 if TYPE_CHECKING:
     import pandas as pd
+
 
 CHEAPER_MODEL = "claude-sonnet-5-5"
 COMPARED_MODELS = (
@@ -45,6 +46,7 @@ class Remedy(NamedTuple):
     saved: Decimal | None  # negative where the change costs more than it saves
     fits: bool  # every request is within the window
     note: str
+    kind: str  # "cap", "cache", "budget", "model" or "combination"
 
 
 class _Trials:
@@ -52,7 +54,7 @@ class _Trials:
 
     def __init__(self, session: Session) -> None:
         check_session(session)
-        self.session = with_gaps_filled(session)[0]
+        self.session = with_gaps_filled(session)
         self._sent, self._cost = self.session.tokens_sent, self.session.cost
         self._too_long = overflow(self.session, session)
         self.helpful: list[tuple[Decimal, Changes]] = []
@@ -69,13 +71,15 @@ class _Trials:
             note = (
                 "the cache pays for itself" if changes.cache is None else "costs more than it saves"
             )
-        return Remedy(name, sent, cost, self._sent - sent, saved, not too_long, note)
+        first, *others = list(changes.settings()) or ["model"]
+        kind = "combination" if others else first
+        return Remedy(name, sent, cost, self._sent - sent, saved, not too_long, note, kind)
 
-    def idle(self, name: str, note: str) -> Remedy:
+    def idle(self, name: str, kind: str, note: str) -> Remedy:
         """A change that has nothing to work on."""
         saved = None if self._cost is None else Decimal(0)
         note = self._too_long.label if self._too_long else note
-        return Remedy(name, self._sent, self._cost, 0, saved, not self._too_long, note)
+        return Remedy(name, self._sent, self._cost, 0, saved, not self._too_long, note, kind)
 
 
 def ranked_remedies(session: Session) -> list[Remedy]:
@@ -125,9 +129,11 @@ def _cap(trials: _Trials) -> Remedy:
     name = f"cap results at {models.OUTPUT_CAP:,} characters"
     results = tool_results(trials.session)
     if not results:
-        return trials.idle(name, "the source names no tool results")._replace(cost=None, saved=None)
+        return trials.idle(name, "cap", "the source names no tool results")._replace(
+            cost=None, saved=None
+        )
     if max(map(characters_of, results)) <= models.OUTPUT_CAP:
-        return trials.idle(name, "no result is longer")
+        return trials.idle(name, "cap", "no result is longer")
     return trials.of(name, Changes(cap=models.OUTPUT_CAP))
 
 
@@ -140,7 +146,7 @@ def _budget(trials: _Trials) -> Remedy:
     halfway = round((floor + peak) // 2, -3)
     budget = min(halfway, models.CONTEXT_BUDGET) if floor < models.CONTEXT_BUDGET else halfway
     if not floor <= budget < peak:
-        return trials.idle("compact", "too little history to summarise")
+        return trials.idle("compact", "budget", "too little history to summarise")
     name = f"compact above {budget:,} tokens"
     return trials.of(name, Changes(budget=budget), "if nothing has to be read again")
 
@@ -174,8 +180,8 @@ def compare_models(session: Session, models: Iterable[str] = COMPARED_MODELS) ->
 def _table(session: Session, rows: list[Remedy], first_column: str) -> "pd.DataFrame":
     import pandas as pd
 
-    table = pd.DataFrame(rows).astype({"cost": "float64", "saved": "float64"})
-    table = table.drop(columns="fits").rename(columns={"name": first_column})
-    table.index = pd.RangeIndex(1, len(table) + 1)
-    table.columns.name = " ".join([f"{ASSUMPTION}.", *with_gaps_filled(session)[1]]).rstrip(".")
-    return table
+    from lesson_kit.tables import table
+
+    figures = pd.DataFrame(rows).astype({"cost": float, "saved": float})
+    figures = figures.drop(columns=["fits", "kind"]).rename(columns={"name": first_column})
+    return table(figures, " ".join([f"{ASSUMPTION}.", *assumptions(session)]).rstrip("."))

@@ -5,9 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 from msgspec.structs import replace
 
 from lesson_kit.analysis.changes import Changes
-from lesson_kit.analysis.replay_cache import ThreadCache, moved_split, recorded_lifetime
+from lesson_kit.analysis.replay_cache import (
+    ThreadCache,
+    moved_split,
+    recorded_lifetime,
+    shared_prefixes,
+)
 from lesson_kit.analysis.replay_history import History, Request, tokenizer_scale
-from lesson_kit.cache import Lifetime
+from lesson_kit.cache import PromptCache
 from lesson_kit.errors import KitError
 from lesson_kit.session import Session
 from lesson_kit.turn import Turn
@@ -17,13 +22,15 @@ from lesson_kit.usage import Usage
 def replay(session: Session, changes: Changes) -> Session:
     """The session as `changes` would have made it, with each change carried through."""
     uses_cache = recorded_lifetime(session.turns) is not None
+    rules, shared = PromptCache(), shared_prefixes(session)
     threads: dict[str, Iterator[list[Turn]]] = {}
     for name, turns in session.threads.items():
         history = History(turns, changes)
         if not threads:
             _check_budget(history, turns, changes)
         lifetime = (recorded_lifetime(turns) or "5m") if uses_cache else None
-        threads[name] = _replay_thread(history, len(turns), changes, lifetime)
+        cache = ThreadCache(changes, lifetime, rules, shared)
+        threads[name] = _replay_thread(history, len(turns), changes, cache)
     return replace(
         session,
         source="projected",
@@ -43,9 +50,8 @@ def _check_budget(history: History, turns: Sequence[Turn], changes: Changes) -> 
 
 
 def _replay_thread(
-    history: History, length: int, changes: Changes, lifetime: Lifetime | None
+    history: History, length: int, changes: Changes, cache: ThreadCache
 ) -> Iterator[list[Turn]]:
-    cache = ThreadCache(changes, lifetime)
     for index in range(length):
         yield [_turn(request, cache, changes) for request in history.requests(index)]
 
@@ -62,7 +68,7 @@ def _turn(request: Request, cache: ThreadCache, changes: Changes) -> Turn:
         passes = (_side_bill(one, changes, model, cache.places.move) for one in usage.passes)
         usage = replace(usage, passes=tuple(passes))
     return Turn(
-        _with_input_of(split, usage),
+        usage.with_input_of(split),
         request.added,
         changes.model or model,
         turn.thread,
@@ -70,16 +76,7 @@ def _turn(request: Request, cache: ThreadCache, changes: Changes) -> Turn:
         stop_reason,
         request.restart,
         gaps,
-    )
-
-
-def _with_input_of(split: Usage, usage: Usage) -> Usage:
-    return replace(
-        usage,
-        input_tokens=split.input_tokens,
-        cache_read_input_tokens=split.cache_read_input_tokens,
-        cache_creation_input_tokens=split.cache_creation_input_tokens,
-        cache_creation_1h_tokens=split.cache_creation_1h_tokens,
+        turn.builds_on,
     )
 
 
@@ -103,4 +100,4 @@ def _side_bill(
     split = moved_split(usage, move or (lambda place: round(place * scale)), changes, model)
     if changes.model and changes.model != model:
         usage = replace(_on_another_model(usage, scale), model=changes.model)
-    return _with_input_of(split, usage)
+    return usage.with_input_of(split)

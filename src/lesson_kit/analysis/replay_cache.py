@@ -5,15 +5,16 @@ The cache's rules decide only what the recording cannot show.
 """
 
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import cache
 
 from lesson_kit import models
 from lesson_kit.analysis.changes import UNCHANGED, Changes
-from lesson_kit.analysis.replay_history import Parts, Request
+from lesson_kit.analysis.replay_history import Request
 from lesson_kit.cache import SECONDS, Block, Lifetime, PromptCache
-from lesson_kit.errors import UnknownModel
-from lesson_kit.turn import Turn
+from lesson_kit.session import Session
+from lesson_kit.turn import Parts, Turn
 from lesson_kit.usage import Usage
 
 USUAL_SMALLEST_CACHEABLE = 1024
@@ -31,10 +32,8 @@ def recorded_lifetime(turns: Iterable[Turn]) -> Lifetime | None:
 
 @cache
 def smallest_cacheable(model: str | None) -> int:
-    try:
-        return models.claude(model or "").smallest_cacheable
-    except UnknownModel:
-        return USUAL_SMALLEST_CACHEABLE
+    known = models.known(model)
+    return known.smallest_cacheable if known else USUAL_SMALLEST_CACHEABLE
 
 
 def moved_split(
@@ -82,16 +81,23 @@ def _prefix(added: Parts) -> int:
     return added[0].tokens if added and added[0].kind == "prefix" else 0
 
 
+def shared_prefixes(session: Session) -> set[int]:
+    """The sizes of prefixes that open several threads. Equal sizes are taken for equal text."""
+    openings = Counter(_prefix(turns[0].added) for turns in session.threads.values())
+    return {tokens for tokens, threads in openings.items() if tokens and threads > 1}
+
+
 class ThreadCache:
     """The cache as one thread meets it, request by request."""
 
-    def __init__(self, changes: Changes, recorded: Lifetime | None) -> None:
+    def __init__(
+        self, changes: Changes, recorded: Lifetime | None, rules: PromptCache, shared: set[int]
+    ) -> None:
         self._changes, self._recorded = changes, recorded
+        self._rules, self._shared = rules, shared
         self._lifetime = recorded if changes.cache is UNCHANGED else changes.cache
         self.places = Places()
-        self._rules = PromptCache()
-        self._number = 0
-        self._first: Request | None = None
+        self._sizes: list[int] = []
         self._last: Request | None = None
         self._last_ruled: Request | None = None
         self._prefix = (0, 0)  # as recorded, and as replayed
@@ -100,7 +106,7 @@ class ThreadCache:
         """The three kinds of input; the rest of the usage is left empty."""
         turn, last = request.recorded, self._last
         self._last = request
-        self._number += 1
+        self._sizes.append(request.size)
         if last is None or request.restart or turn.restart:
             self._start_again(request, is_first=last is None)
         if self._recorded or turn.usage.passes:
@@ -110,7 +116,7 @@ class ThreadCache:
             return Usage(request.size)
         if self._recorded is None or self._recording_is_silent(request, last):
             return self._by_the_rules(request, last)
-        if self._number <= 2:
+        if len(self._sizes) <= 2:
             # These write and renew the opening, which a compaction may find still cached.
             self._by_the_rules(request, last)
         return moved_split(turn.usage, self.places.move, self._changes, turn.model)
@@ -132,22 +138,25 @@ class ThreadCache:
         return SECONDS["5m"] < _time(request) - _time(last) <= SECONDS["1h"]
 
     def _by_the_rules(self, request: Request, last: Request | None) -> Usage:
-        builds_on = None
-        if request.restart == "summary" and self._first:
-            builds_on = 1, self._first.size
-        elif last and not request.restart:
-            builds_on = self._number - 1, last.size
+        number, builds_on = len(self._sizes), 0
+        if request.restart == "summary":
+            builds_on = 1
+        elif last and not request.restart and (back := request.recorded.builds_on):
+            builds_on = max(0, number - back)
             if last is not self._last_ruled:
-                self._send(last, self._number - 1, None)
-        self._first, self._last_ruled = self._first or request, request
-        return self._send(request, self._number, builds_on)
+                self._send(last, number - 1, 0)
+        self._last_ruled = request
+        return self._send(request, number, builds_on)
 
-    def _send(self, request: Request, number: int, builds_on: tuple[int, int] | None) -> Usage:
-        """As mini does it, with one breakpoint at the end. `builds_on` is a number and a size."""
-        model = self._changes.model or request.recorded.model
-        blocks = [Block((model, number), request.size, self._lifetime)]
-        if builds_on and builds_on[1] <= request.size:
-            blocks.insert(0, Block((model, builds_on[0]), builds_on[1]))
+    def _send(self, request: Request, number: int, builds_on: int) -> Usage:
+        """As mini does it, with a breakpoint at the end. `builds_on` is a request's number."""
+        turn = request.recorded
+        model, blocks = self._changes.model or turn.model, []
+        if number == 1 and self._prefix[0] in self._shared:
+            blocks.append(Block((model, self._prefix), self._prefix[1], self._lifetime))
+        if builds_on and (size := self._sizes[builds_on - 1]) <= request.size:
+            blocks.append(Block((model, turn.thread, builds_on), size))
+        blocks.append(Block((model, turn.thread, number), request.size, self._lifetime))
         smallest = smallest_cacheable(model)
         return self._rules.send(blocks, size=request.size, smallest=smallest, now=_time(request))
 

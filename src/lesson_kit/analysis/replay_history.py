@@ -9,11 +9,8 @@ from msgspec.structs import replace
 
 from lesson_kit import models
 from lesson_kit.analysis.changes import UNCHANGED, Changes
-from lesson_kit.errors import UnknownModel
 from lesson_kit.growth import BYTES_PER_TOKEN, FRAMING
-from lesson_kit.turn import Part, Restart, Turn
-
-type Parts = tuple[Part, ...]
+from lesson_kit.turn import Part, Parts, Restart, Turn, tokens_of
 
 # Tokens from 4.7 on for each token up to 4.6. The text of seven real logs gave 1.25 to 1.32.
 NEWER_TOKENIZER = 1.28
@@ -37,11 +34,8 @@ class Request(msgspec.Struct, gc=False):
 @cache
 def tokenizer_scale(recorded: str | None, wanted: str | None) -> float:
     """Tokens on the `wanted` model for each recorded one; 1 where a tokenizer is unknown."""
-    try:
-        was_older, is_older = (models.claude(m or "").family == "3.0" for m in (recorded, wanted))
-    except UnknownModel:
-        return 1
-    return NEWER_TOKENIZER ** (was_older - is_older)
+    old, new = models.known(recorded), models.known(wanted)
+    return NEWER_TOKENIZER ** ((old.family == "3.0") - (new.family == "3.0")) if old and new else 1
 
 
 def characters_of(part: Part) -> int:
@@ -69,13 +63,6 @@ def _summary_requests(turns: Sequence[Turn]) -> set[int]:
     }
 
 
-def _tokens(parts: Parts) -> int:
-    tokens = 0
-    for part in parts:  # twice as fast as sum() on the two or three parts of a turn
-        tokens += part.tokens
-    return tokens
-
-
 class History:
     """One thread's context, to be walked through once and in order.
 
@@ -94,7 +81,7 @@ class History:
         own = (self._reply(turns[index]) for index in sorted(self._summary_requests))
         self.summary = changes.summary or next(own, TYPICAL_SUMMARY)
         self._fresh_start = (*self._opening, HEADING, Part("model", self.summary, target="summary"))
-        self.smallest_budget = _tokens(self._fresh_start)
+        self.smallest_budget = tokens_of(self._fresh_start)
         budget = recorded_budget(turns) if changes.budget is UNCHANGED else changes.budget
         self.budget = budget if budget and budget >= self.smallest_budget else None
         self._moves_compactions = self.budget is not None or changes.budget is None
@@ -124,13 +111,13 @@ class History:
 
     def _send(self, index: int, added: Parts, restart: Restart | None) -> Request:
         turn, last = self._turns[index], self._size
-        self._size = size = _tokens(added) + (0 if restart else last)
-        if restart == "drop" and index:
+        self._size = size = tokens_of(added) + (0 if restart else last)
+        if restart == "drop" and index and any(part.kind == "unexplained" for part in added):
             # What was dropped may be just what the replay had cut, so only the rest stays saved.
             fall = round((self._turns[index - 1].size - turn.size) * self._scale(turn))
             self._size = max(last - fall, min(size, last))
         elif size < last and not restart:
-            floor = min(_tokens(self._opening), last, round(turn.size * self._scale(turn)))
+            floor = min(tokens_of(self._opening), last, round(turn.size * self._scale(turn)))
             self._size = max(size, floor)
         if self._size != size:
             added = (*added, Part("unexplained", self._size - size))

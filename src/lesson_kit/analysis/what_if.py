@@ -14,11 +14,12 @@ from lesson_kit.analysis.changes import (
     read_changes,
 )
 from lesson_kit.analysis.replay import replay
+from lesson_kit.analysis.replay_cache import recorded_lifetime, shared_prefixes
 from lesson_kit.analysis.replay_history import History, characters_of, tokenizer_scale
-from lesson_kit.analysis.window import flagged, known_window, overflow
-from lesson_kit.errors import KitError, UnknownModel
+from lesson_kit.analysis.window import flagged, overflow
+from lesson_kit.errors import KitError
 from lesson_kit.growth import BYTES_PER_TOKEN
-from lesson_kit.session import Session
+from lesson_kit.session import Session, checked
 from lesson_kit.turn import Part
 
 SAME_AGENT = "This assumes that the agent would act the same: the same calls, in the same order."
@@ -42,9 +43,8 @@ def what_if(
     """
     changes = read_changes(cap, cache, budget, model, summary)
     check_session(session)
-    known, assumed = (
-        with_gaps_filled(session, changes.model) if changes != Changes() else (session, [])
-    )
+    assumed = assumptions(session, changes.model) if changes != Changes() else []
+    known = with_gaps_filled(session, changes.model) if assumed else session
     replayed = replay(known, changes)
     name = f"{session.name.partition(' (over the window')[0]}, {changes}"
     if _was_cut_shorter(session, changes):
@@ -62,27 +62,25 @@ def what_if(
 
 
 def check_session(session: object) -> None:
-    if not isinstance(session, Session):
-        raise KitError(
-            "session must be a Session, from kit.load, kit.estimate, kit.watch or mini.run, "
-            f"not a {type(session).__name__}."
-        )
-    if not session.turns:
+    if not checked(session).turns:
         raise KitError("This session has no requests to replay.")
 
 
-def with_gaps_filled(session: Session, model: str | None = None) -> tuple[Session, list[str]]:
-    """The session with a model and a cache split assumed where it has none, and notes to say so."""
+def assumptions(session: Session, model: str | None = None) -> list[str]:
+    """What has to be assumed to price this session."""
     notes = []
-    lacks_model = any(turn.model is None for turn in session.turns)
-    if lacks_model:
-        notes.append(
-            f"The source names no model, so its counts are {model}'s." if model else NO_MODEL
-        )
+    if any(turn.model is None for turn in session.turns):
+        named = f"The source names no model, so its counts are {model}'s."
+        notes.append(named if model else NO_MODEL)
     if any("cache_split" in turn.gaps for turn in session.turns):
         notes.append(NO_SPLIT)
-    if not notes:
-        return session, notes
+    return notes
+
+
+def with_gaps_filled(session: Session, model: str | None = None) -> Session:
+    """The session with its `assumptions` made."""
+    if not assumptions(session):
+        return session
     turns = [
         replace(
             turn,
@@ -91,7 +89,7 @@ def with_gaps_filled(session: Session, model: str | None = None) -> tuple[Sessio
         )
         for turn in session.turns
     ]
-    return replace(session, turns=turns), notes
+    return replace(session, turns=turns)
 
 
 def tool_results(session: Session) -> list[Part]:
@@ -130,6 +128,11 @@ def _cap_notes(session: Session, changes: Changes) -> Iterator[str]:
 def _cache_notes(session: Session, changes: Changes) -> Iterator[str]:
     if changes.cache not in (UNCHANGED, None) and any(t.seconds is None for t in session.turns):
         yield "The source lacks times, so no gap is taken to outlast the cache."
+    if changes.cache not in (UNCHANGED, None) and not recorded_lifetime(session.turns):
+        if shared_prefixes(session):
+            yield "Threads that share a prefix are taken to put a cache breakpoint at its end."
+        if edits := sum(not turn.builds_on for turn in session.turns):
+            yield f"The cache misses after each of {edits:,} edits to the prefix or the history."
 
 
 def _budget_notes(session: Session, replayed: Session, changes: Changes) -> Iterator[str]:
@@ -166,15 +169,7 @@ def _model_notes(session: Session, changes: Changes) -> Iterator[str]:
                 f"Counts from {recorded} are multiplied by {scale:.2f} for the other tokenizer, "
                 "except that results full of digits hardly change."
             )
-        elif not (_is_claude(recorded) and _is_claude(changes.model)):
+        elif not (models.known(recorded) and models.known(changes.model)):
             yield f"Counts from {recorded} are kept, though the tokenizers may differ."
-    if known_window(changes.model) is None:
+    if models.known_window(changes.model) is None:
         yield f"The window of {changes.model} is unknown, so the requests may not fit."
-
-
-def _is_claude(model: str) -> bool:
-    try:
-        models.claude(model)
-    except UnknownModel:
-        return False
-    return True

@@ -5,7 +5,6 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from lesson_kit import models
-from lesson_kit.errors import UnknownModel
 from lesson_kit.session import Session
 from lesson_kit.turn import MAIN
 
@@ -32,16 +31,11 @@ class Overflow(NamedTuple):
         )
 
 
-def known_window(model: str | None) -> int | None:
-    try:
-        return models.window(model) if model else None
-    except UnknownModel:
-        return None
-
-
 def overflow(session: Session, recorded: Session | None = None) -> Overflow | None:
     """The first request that is over its model's window, where that window is known."""
-    windows = {model: known_window(model) for model in {turn.model for turn in session.turns}}
+    windows = {
+        model: models.known_window(model) for model in {turn.model for turn in session.turns}
+    }
     for turn in recorded.turns if recorded and recorded.source == "reported" else ():
         # The API took this request, so its sender had a larger window than the listed one.
         if turn.size > (windows.get(turn.model) or turn.size) and "size" not in turn.gaps:

@@ -97,7 +97,7 @@ class Number(Key):
                 return Verdict("wrong", mistake.feedback, mistake.misconception, read_as)
         feedback = f"That is too {'high' if value > self.right else 'low'}."
         if not self.within_percent and abs(value - self.right) < Fraction(self.right, 20):
-            feedback += " It is close, though. Did you round?"
+            feedback += " It is close, though, and this one is exact."
         return Verdict("wrong", feedback, read_as=read_as)
 
     @property

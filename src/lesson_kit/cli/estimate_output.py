@@ -8,7 +8,7 @@ from typing import Any
 from lesson_kit.analysis.estimate import pencil_rule
 from lesson_kit.analysis.forecast import Forecast
 from lesson_kit.analysis.remedies import ASSUMPTION, Remedy, ranked_models, ranked_remedies
-from lesson_kit.analysis.what_if import with_gaps_filled
+from lesson_kit.analysis.what_if import assumptions
 from lesson_kit.analysis.window import overflow
 from lesson_kit.session import Session
 from lesson_kit.text import dollars, printable
@@ -39,7 +39,7 @@ def show_forecast(forecast: Forecast, *, as_json: bool) -> None:
 
 def show_session(session: Session, *, compare: bool, as_json: bool) -> None:
     ranked = (ranked_models if compare else ranked_remedies)(session)
-    notes = [*session.notes, *with_gaps_filled(session)[1], *filter(None, [session.credit])]
+    notes = [*session.notes, *assumptions(session), *filter(None, [session.credit])]
     if as_json:
         _print_json(_figures(session, notes) | {"models" if compare else "remedies": _rows(ranked)})
         return

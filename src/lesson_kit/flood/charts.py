@@ -30,6 +30,8 @@ def table(trials: Mapping[str, Trial] | Trial) -> "pd.DataFrame":
     """A row for each trial. The queue and the memory are at their largest."""
     import pandas as pd
 
+    from lesson_kit import tables
+
     rows = {
         printable(name): {
             "outcome": trial.outcome,
@@ -42,7 +44,7 @@ def table(trials: Mapping[str, Trial] | Trial) -> "pd.DataFrame":
         }
         for name, trial in _named(trials).items()
     }
-    return pd.DataFrame.from_dict(rows, orient="index").rename_axis(columns=SOURCE)
+    return tables.table(pd.DataFrame.from_dict(rows, orient="index"), SOURCE, numbered=False)
 
 
 def plot(
@@ -58,12 +60,15 @@ def plot(
         raise KitError(f"what must be 'queued' or 'memory', not {what!r}.")
     trials = _named(trials)
     with drawing(ax) as chart:
-        ends, peaks = [], []
+        ends: list[End] = []
+        peaks = []
         for (name, trial), colour in zip(trials.items(), cycle(CURVES[1:] + CURVES[:1])):
             events = [sample.events for sample in trial.samples]
             values = [getattr(sample, what) / MB for sample in trial.samples]
             name, peak = printable(name), max(values)
-            chart.ax.plot(events, values, color=colour, clip_on=False, zorder=3)
+            # Later lines are thinner, so that one drawn over another does not hide it.
+            width = 2 + 1.2 * min(4, len(trials) - 1 - len(ends))
+            chart.ax.plot(events, values, color=colour, linewidth=width, clip_on=False, zorder=3)
             if trial.outcome != "finished":
                 chart.ax.plot(events[-1], values[-1], "X", color=BAD, markersize=11, zorder=4)
             stopped = "" if trial.outcome == "finished" else f"\n{trial.outcome}"

@@ -1,15 +1,10 @@
 """What each of a thread's requests added, from its reported size and the log's first guesses."""
 
-from collections.abc import Sequence
-
 from msgspec.structs import replace
 
 from lesson_kit import growth, models
-from lesson_kit.errors import UnknownModel
 from lesson_kit.logs.record import Request
-from lesson_kit.turn import Part, Restart, Turn
-
-type Parts = tuple[Part, ...]
+from lesson_kit.turn import Part, Parts, Restart, Turn, tokens_of
 
 # A fall of more than this share of the history is a restart. A smaller one, such as a reminder
 # that the agent stopped sending, leaves the earlier parts standing.
@@ -28,9 +23,9 @@ class History:
     def turn(self, request: Request, seconds: float | None) -> Turn:
         added, restart = self._explain(request)
         held = 0 if restart else self._thinking
-        self._thinking = held + _tokens([part for part in added if part.kind == "thinking"])
+        self._thinking = held + tokens_of([part for part in added if part.kind == "thinking"])
         if restart or self._last is None:
-            self.prefix = _tokens([part for part in added if part.kind == "prefix"])
+            self.prefix = tokens_of([part for part in added if part.kind == "prefix"])
         self._reply = request.reply
         self._last = Turn(
             request.usage,
@@ -55,33 +50,29 @@ class History:
         else:
             last = _with_thinking(last, reply)
             reply = growth.reply_parts(last)
-        thinking = self._thinking + _tokens([p for p in reply if p.kind == "thinking"])
-        missing = last.size + _tokens(reply) + _tokens(arrivals) - size
+        thinking = self._thinking + tokens_of([p for p in reply if p.kind == "thinking"])
+        missing = last.size + tokens_of(reply) + tokens_of(arrivals) - size
         dropped = thinking if missing > thinking / 2 and _drops_thinking(request) else 0
 
         if last.size - dropped - size > DROP * max(0, last.size - (self.prefix or 0)):
             return self._afresh(size, (*reply, *arrivals)), "drop"
         if "size" in last.gaps + request.gaps:
             # One of the sizes sums several passes, so their difference is no measure of anything.
-            return (*reply, *growth.unexplained(size - last.size - _tokens(reply))), None
+            return (*reply, *growth.unexplained(size - last.size - tokens_of(reply))), None
         added = growth.step(last, size + dropped, arrivals)
         return ((*added, Part("thinking", -dropped)) if dropped else added), None
 
     def _afresh(self, size: int, arrivals: Parts) -> Parts:
         """The parts of a whole request. History that the log does not show is unexplained."""
-        if self.prefix is None or _tokens(arrivals) >= size - self.prefix:
+        if self.prefix is None or tokens_of(arrivals) >= size - self.prefix:
             return growth.opening(size, arrivals)
-        known = growth.opening(self.prefix + _tokens(arrivals), arrivals, self.prefix)
-        return (*known, *growth.unexplained(size - _tokens(known)))
-
-
-def _tokens(parts: Sequence[Part]) -> int:
-    return sum(part.tokens for part in parts)
+        known = growth.opening(self.prefix + tokens_of(arrivals), arrivals, self.prefix)
+        return (*known, *growth.unexplained(size - tokens_of(known)))
 
 
 def _by_kind(reply: Parts) -> Parts:
-    thinking = _tokens([part for part in reply if part.kind == "thinking"])
-    parts = Part("thinking", thinking), Part("model", _tokens(reply) - thinking)
+    thinking = tokens_of([part for part in reply if part.kind == "thinking"])
+    parts = Part("thinking", thinking), Part("model", tokens_of(reply) - thinking)
     return tuple(part for part in parts if part.tokens)
 
 
@@ -95,8 +86,6 @@ def _with_thinking(turn: Turn, reply: Parts) -> Turn:
 
 def _drops_thinking(request: Request) -> bool:
     """Whether the model may have been shown none of its earlier thinking."""
-    try:
-        keeps = models.claude(request.model or "").keeps_old_thinking
-    except UnknownModel:
-        keeps = False
-    return not keeps and any(part.kind == "user" for part in request.arrivals)
+    return models.drops_thinking(request.model) and any(
+        part.kind == "user" for part in request.arrivals
+    )

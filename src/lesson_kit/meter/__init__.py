@@ -28,8 +28,8 @@ def watch[Client](
     from lesson_kit.meter.journal import Journal
     from lesson_kit.meter.recorder import Recorder
 
-    with_middleware: Any = getattr(client, "with_middleware", None)
-    if with_middleware is None or isinstance(client, type):
+    sdk: Any = client
+    if not hasattr(client, "with_middleware") or isinstance(client, type):
         raise KitError(
             f"watch needs a client such as anthropic.Anthropic(), not a {type(client).__name__}."
         )
@@ -42,4 +42,6 @@ def watch[Client](
         text=text,
         project=Path(os.path.normpath(Path(project or ".").expanduser().absolute())),
     )
-    return with_middleware(recorder), session
+    # Running a notebook's cell again must not record, or print, each request twice.
+    kept = [one for one in sdk.middleware if not recorder.repeats(one)]
+    return sdk.copy(middleware=[*kept, recorder]), session

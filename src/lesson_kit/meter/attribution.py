@@ -6,7 +6,6 @@ from msgspec.structs import replace
 
 from lesson_kit import growth, models
 from lesson_kit.counting import count_text
-from lesson_kit.errors import KitError
 from lesson_kit.meter import arrivals
 from lesson_kit.meter.arrivals import Calls
 from lesson_kit.meter.conversation import (
@@ -19,15 +18,14 @@ from lesson_kit.meter.conversation import (
 from lesson_kit.meter.guesses import counted, counted_prefix, prefix_settings
 from lesson_kit.meter.threads import Threads, Tip
 from lesson_kit.stream import Json, is_server_result
-from lesson_kit.turn import Part, Restart, Turn
-
-type Parts = tuple[Part, ...]
+from lesson_kit.turn import Part, Parts, Restart, Turn, tokens_of
 
 
 class Attribution:
     def __init__(self, project: Path, *, text: bool) -> None:
         self._project, self._text = project, text
         self._threads = Threads()
+        self._prefixes: dict[tuple[str | None, bytes], int] = {}  # tokens, by model and digest
         # The counter takes a moment to load: better now than between a reply and its caller.
         count_text(".", models.COURSE_MODEL)
 
@@ -35,19 +33,23 @@ class Attribution:
         """`turn` with its thread and parts, and its number in that thread."""
         request, content = Conversation.of(body), arrivals.blocks(message.get("content"))
         last, added, restart = self._explain(request, turn, message)
+        newest = last and self._threads.last[last.turn.thread]
+        builds_on = 0 if last and restart in (None, "drop") and _is_edited(last, request) else 1
+        if last and newest and newest is not last and not restart:
+            added, builds_on = _instead_of(newest.turn, last.turn, added), 2 * builds_on
         if not self._text:
             added = tuple(replace(part, text=None) for part in added)
         elif last and not restart:
             added = tuple(_with_reply_text(part, last) for part in added)
         thread = last.turn.thread if last else self._threads.new_name()
-        turn = replace(turn, added=added, thread=thread, restart=restart)
+        turn = replace(turn, added=added, thread=thread, restart=restart, builds_on=builds_on)
 
         prefix = sum(part.tokens for part in added if part.kind == "prefix")
         calls = arrivals.calls_in(content, self._project)
         results = {"role": "assistant", "content": list(filter(is_server_result, content))}
         tip = Tip(
             turn,
-            number=last.number + 1 if last else 1,
+            number=newest.number + 1 if newest else 1,
             prefix=last.prefix if last and request.held_after else request.prefix,
             prefix_tokens=last.prefix_tokens if last else {request.prefix: prefix},
             asked=request.asked,
@@ -58,8 +60,12 @@ class Attribution:
             thinking_blocks=thinking_blocks(content),
             calls=calls,
             server_results=[] if _spans_passes(turn) else list(arrivals.arrivals([results], calls)),
+            messages=len(body["messages"]),
+            parent=None if restart else last,
         )
-        self._threads.advance(last, tip, message)
+        if not last:
+            self._prefixes.setdefault((turn.model, request.prefix), prefix)
+        self._threads.advance(tip, message)
         return turn, tip.number
 
     def _explain(
@@ -72,7 +78,7 @@ class Attribution:
             return last, parts, "compaction" if last else None
         if last:
             edited = not request.held_after and request.history != last.asked
-            if edited and turn.size < last.turn.size:
+            if edited and (turn.size < last.turn.size or _has_slid(last, request)):
                 return last, self._opening(request, turn, last), "drop"
             disturbed = edited or _changed_by_server(last, request, turn, message)
             return last, _step(last, request, turn, disturbed=disturbed), None
@@ -94,17 +100,40 @@ class Attribution:
             parts = [piece for part in parts for piece in _split_out(summary, part)]
         parts = counted(parts, turn.model)
         prefix = last.prefix_tokens.get(request.prefix) if last else None
+        if prefix is None and not request.held_after:
+            prefix = self._prefixes.get((turn.model, request.prefix))
         if request.held_after or _spans_passes(turn):
             # The size holds more than this request shows, and none of that is the user's.
             prefix = prefix or counted_prefix(request.body, turn.model) or 0
-            known = growth.opening(prefix + _total(parts), parts, prefix)
-            return (*known, *growth.unexplained(turn.size - _total(known)))
+            known = growth.opening(prefix + tokens_of(parts), parts, prefix)
+            return (*known, *growth.unexplained(turn.size - tokens_of(known)))
         if prefix is None and not prefix_settings(request.body):
             prefix = 0
-        elif prefix is None and _total(parts) > turn.size / 2:
+        elif prefix is None and tokens_of(parts) > turn.size / 2:
             # Count the smaller of the two: a slight error in the larger would swamp it.
             prefix = counted_prefix(request.body, turn.model)
         return growth.opening(turn.size, parts, prefix)
+
+
+def _is_edited(last: Tip, request: Conversation) -> bool:
+    """Whether something that `last` sent has changed, which loses the cache from there on."""
+    same_history = last.asked in (request.history, request.asked)
+    return not request.held_after and not (same_history and request.prefix == last.prefix)
+
+
+def _has_slid(last: Tip, request: Conversation) -> bool:
+    """Whether old messages made way for the new ones, other than those the server summarised."""
+    messages = request.body["messages"]
+    return len(messages) <= last.messages and not any(summary_in(m["content"]) for m in messages)
+
+
+def _instead_of(aside: Turn, before: Turn, added: Parts) -> Parts:
+    """What a request adds if it builds on `before`, and leaves out the side question since."""
+    gone = [part for part in aside.added if part not in added]
+    new = [part for part in added if part not in aside.added]
+    parts = (*(replace(part, tokens=-part.tokens, text=None) for part in gone), *new)
+    growth_in_all = before.size + tokens_of(added) - aside.size
+    return (*parts, *growth.unexplained(growth_in_all - tokens_of(parts)))
 
 
 def _step(last: Tip, request: Conversation, turn: Turn, *, disturbed: bool) -> Parts:
@@ -119,8 +148,8 @@ def _step(last: Tip, request: Conversation, turn: Turn, *, disturbed: bool) -> P
         return growth.step(before, turn.size, shares)
     # Something else changed too, so the growth is no measure of what arrived: count that instead.
     parts = counted(parts, turn.model)
-    reply = _total(growth.reply_parts(before))
-    expected = before.size + reply + _total(parts) + growth.FRAMING * len(parts)
+    reply = tokens_of(growth.reply_parts(before))
+    expected = before.size + reply + tokens_of(parts) + growth.FRAMING * len(parts)
     rest = growth.unexplained(turn.size - expected)
     if not disturbed:
         rest = tuple(replace(part, kind="prefix") for part in rest)
@@ -157,10 +186,7 @@ def _changed_by_server(last: Tip, request: Conversation, turn: Turn, message: Js
 
 
 def _drops_thinking(last: Tip, request: Conversation, model: str | None) -> bool:
-    try:
-        if models.claude(model or "").keeps_old_thinking:
-            return False
-    except KitError:
+    if not models.drops_thinking(model):
         return False
     earlier = (thinking_blocks(message["content"]) for message in request.body["messages"])
     user_spoke = any(arrivals.text_of(message["content"]) for message in request.since)
@@ -183,7 +209,3 @@ def _split_out(summary: str, part: Part) -> list[Part]:
     rest = (part.text or "").replace(summary, "", 1)
     summary_part = arrivals.part("model", summary, target="summary")
     return [arrivals.part("user", rest), summary_part] if rest.strip() else [summary_part]
-
-
-def _total(parts: list[Part] | Parts) -> int:
-    return sum(part.tokens for part in parts)

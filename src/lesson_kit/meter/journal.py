@@ -29,23 +29,23 @@ class Journal:
     """A file that already holds a recording gets this one after it, as `run 2` and so on."""
 
     def __init__(self, path: PathLike, *, text: bool) -> None:
-        self._path, self._text = Path(path).expanduser().absolute(), text
+        self.path, self._text = Path(path).expanduser().absolute(), text
         self._run, self._offset = 0, 0.0
-        if self._path.exists():
-            existing_file(self._path)
+        if self.path.exists():
+            existing_file(self.path)
         try:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            self._path.open("ab").close()
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self.path.open("ab").close()
             self._heading()
         except OSError as error:
-            raise KitError(f"Could not write {self._path}: {error.strerror}.") from None
+            raise KitError(f"Could not write {self.path}: {error.strerror}.") from None
 
     def append(self, session: Session, turn: Turn) -> None:
         opening = b"" if self._run else self._begin(session)
         if self._run > 1:
             seconds = round((turn.seconds or 0) + self._offset, 3)
             turn = replace(turn, thread=f"run {self._run}: {turn.thread}", seconds=seconds)
-        with self._path.open("ab") as file:
+        with self.path.open("ab") as file:
             file.write(opening + turn_line(turn, text=self._text))
 
     def _begin(self, session: Session) -> bytes:
@@ -55,18 +55,18 @@ class Journal:
             return session.heading()
         if heading.source != session.source:
             # One file has one label, and simulated numbers must never pass as reported ones.
-            self._path = self._path.with_stem(f"{self._path.stem}-{session.source}")
-            self._path.touch()
-            print(f"Recording to {printable(str(self._path))} instead.", file=sys.stderr)
+            self.path = self.path.with_stem(f"{self.path.stem}-{session.source}")
+            self.path.touch()
+            print(f"Recording to {printable(str(self.path))} instead.", file=sys.stderr)
             return self._begin(session)
-        earlier = self._path.read_bytes()
+        earlier = self.path.read_bytes()
         self._run = max(map(int, _RUN.findall(earlier)), default=1) + 1
         if heading.started and session.started:
             self._offset = session.started.timestamp() - heading.started.timestamp()
         return b"" if earlier.endswith(b"\n") else b"\n"
 
     def _heading(self) -> _Heading | None:
-        with self._path.open("rb") as file:
+        with self.path.open("rb") as file:
             line = file.readline(10_000_000)
         if not line:
             return None
@@ -76,4 +76,4 @@ class Journal:
                 return heading
         except ValueError:
             pass
-        raise KitError(f"{self._path} is not a recording that can be added to; choose a new path.")
+        raise KitError(f"{self.path} holds something other than a recording; choose a new path.")

@@ -16,13 +16,13 @@ from lesson_kit import models, prices
 from lesson_kit.counting import count_request
 from lesson_kit.errors import KitError
 from lesson_kit.meter import spending
+from lesson_kit.meter.guesses import prefix_settings
 from lesson_kit.meter.tap import is_message_request, tap
 from lesson_kit.stream import Json
 from lesson_kit.terminal import in_notebook
 from lesson_kit.text import dollars
 from lesson_kit.turn import Turn
 
-_COUNTED = ("model", "messages", "system", "tools", "tool_choice", "thinking", "output_config")
 _NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout)
 
 # The context that the server holds after each reply, for requests that send only what is new.
@@ -32,10 +32,10 @@ _held_tokens: dict[str, int] = {}
 def live_client(limit: prices.Amount | None) -> anthropic.Anthropic:
     ledger = spending.LEDGER
     if limit is not None:
-        ledger.limit = spending.read_limit("limit", limit)
+        ledger.limit = prices.read_amount("limit", limit)
     elif ledger.limit is None:
         setting = os.environ.get("LESSON_KIT_LIMIT") or spending.DEFAULT_LIMIT
-        ledger.limit = spending.read_limit("LESSON_KIT_LIMIT", setting)
+        ledger.limit = prices.read_amount("LESSON_KIT_LIMIT", setting)
     client = anthropic.Anthropic()
     if not (client.api_key or client.auth_token or client.credentials):
         client = anthropic.Anthropic(api_key=_asked_key())
@@ -124,13 +124,13 @@ class _Limit(anthropic.Middleware):
 
     def _input_tokens(self, body: Json) -> int:
         """Counted offline if possible, else by the API for free, else the whole window."""
-        arguments = {name: body[name] for name in _COUNTED if name in body}
+        arguments = {"model": body["model"], "messages": body["messages"], **prefix_settings(body)}
         follows = (body.get("thread") or {}).get("previous_message_id")
         if follows is None or follows in _held_tokens:
             held = _held_tokens.get(follows or "", 0)
             with suppress(KitError):
                 return held + count_request(**arguments)
-            with suppress(anthropic.APIError):
+            with suppress(anthropic.APIError, TypeError):  # it has no `output_format`
                 return held + self._counter.messages.count_tokens(**arguments).input_tokens
         return models.window(body["model"])
 

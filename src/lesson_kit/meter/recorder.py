@@ -39,6 +39,13 @@ class Recorder(anthropic.Middleware):
         # Re-entrant: the garbage collector can close an abandoned stream at any moment.
         self._lock = threading.RLock()
 
+    def repeats(self, other: object) -> bool:
+        """Whether `other` prints the same lines, or appends to the same file."""
+        if not isinstance(other, Recorder):
+            return False
+        same_file = self._journal and other._journal and self._journal.path == other._journal.path
+        return bool(same_file or (self._print_lines and other._print_lines))
+
     def handle(self, request: anthropic.APIRequest, call_next: Any) -> Any:
         seconds = self._seconds(request)
         return self._follow(request, call_next(request), seconds)

@@ -3,7 +3,7 @@
 import math
 import threading
 from collections.abc import Callable
-from decimal import Decimal, InvalidOperation
+from decimal import Decimal
 
 from lesson_kit import prices
 from lesson_kit.errors import KitError, whole_number
@@ -52,16 +52,6 @@ class Ledger:
 
 
 LEDGER = Ledger()
-
-
-def read_limit(name: str, value: prices.Amount) -> Decimal:
-    try:
-        limit = Decimal(str(value).strip().removeprefix("$"))
-        if 0 <= limit <= prices.MILLION:
-            return limit
-    except InvalidOperation:
-        pass
-    raise KitError(f"{name} must be an amount in dollars, such as 5 or 0.50.")
 
 
 def unpriced(what: str) -> KitError:

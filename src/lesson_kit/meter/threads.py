@@ -28,6 +28,8 @@ class Tip:
     thinking_blocks: int
     calls: Calls
     server_results: list[Part]
+    messages: int
+    parent: "Tip | None" = None  # the request that it extends, kept while this one is the last
 
     @property
     def keys(self) -> list[object]:
@@ -37,6 +39,7 @@ class Tip:
 class Threads:
     def __init__(self) -> None:
         self._count = 0
+        self.last: dict[str, Tip] = {}
         self._tips: dict[object, dict[str, Tip]] = {}
         self._recent_replies: deque[tuple[str, Tip]] = deque(maxlen=RECENT_REPLIES)
 
@@ -45,7 +48,10 @@ class Threads:
         return MAIN if self._count == 1 else f"thread {self._count}"
 
     def continued_by(self, request: Conversation) -> Tip | None:
-        """The thread whose last request, or last reply, this one carries."""
+        """The tip whose request, or reply, this one carries.
+
+        That is a thread's last, or its last but one if the last was only a side question.
+        """
         if request.held_after:
             return self._newest(request.held_after)
         if request.reply is None:
@@ -60,9 +66,9 @@ class Threads:
         A repeated opening is another conversation, unless the first try broke off.
         """
         tip = self._newest(request.asked)
-        if tip and tip.prefix == request.prefix and (request.reply or "output" in tip.turn.gaps):
-            return tip
-        return None
+        if not tip or not self._is_last(tip) or tip.prefix != request.prefix:
+            return None
+        return tip if request.reply or "output" in tip.turn.gaps else None
 
     def summarised_by(self, request: Conversation, size: int) -> tuple[Tip, str] | None:
         """The thread whose last reply stands in this request in place of its history."""
@@ -74,13 +80,18 @@ class Threads:
                 return tip, text
         return None
 
-    def advance(self, old: Tip | None, new: Tip, message: Json) -> None:
-        for key in old.keys if old else ():
-            del self._tips[key][new.turn.thread]
-            if not self._tips[key]:
-                del self._tips[key]
-        for key in new.keys:
-            self._tips.setdefault(key, {})[new.turn.thread] = new
+    def advance(self, new: Tip, message: Json) -> None:
+        thread = new.turn.thread
+        if old := self.last.get(thread):
+            for key in {*old.keys, *(old.parent.keys if old.parent else ())}:
+                del self._tips[key][thread]
+                if not self._tips[key]:
+                    del self._tips[key]
+            old.parent = None
+        self.last[thread] = new
+        for tip in filter(None, (new.parent, new)):
+            for key in tip.keys:
+                self._tips.setdefault(key, {})[thread] = tip
         text = text_of(message.get("content")).strip()
         if len(text) >= SHORTEST_SUMMARY and not new.calls:
             self._recent_replies.append((text, new))
@@ -89,4 +100,4 @@ class Threads:
         return next(reversed(self._tips.get(key, {}).values()), None)
 
     def _is_last(self, tip: Tip) -> bool:
-        return self._tips.get(tip.asked, {}).get(tip.turn.thread) is tip
+        return self.last[tip.turn.thread] is tip

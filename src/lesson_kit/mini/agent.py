@@ -10,6 +10,7 @@ from lesson_kit.analysis.changes import CacheSetting, Limit
 from lesson_kit.errors import KitError
 from lesson_kit.files import PathLike
 from lesson_kit.meter import watch
+from lesson_kit.meter.journal import Journal
 from lesson_kit.mini.checkpoints import Block, Checkpoints, Message, State
 from lesson_kit.mini.display import Display
 from lesson_kit.mini.feed import Feed
@@ -43,6 +44,8 @@ class Run:
     ) -> None:
         if not isinstance(task, str) or not task.strip():
             raise KitError("The task must be some text, such as 'Count the tests.'")
+        if save is not None:
+            Journal(save, text=False)  # before any spending, refuse a file that is no recording
         self.task, self.tools, self.settings, self.feed = task, tools, settings, tools.feed
         self.client, self.session = watch(client, name="mini", project=tools.project.root)
         self.checkpoints = Checkpoints(self.feed.bounds.checkpoints)

@@ -105,8 +105,7 @@ class Project:
             text = _decode(start + source.read())
         if "\r" in text:
             text = text.replace("\r\n", "\n").replace("\r", "\n")
-        text = API_KEY.sub("[secret]", text)
-        return PRIVATE_KEY.sub(lambda key: KEY_MATERIAL.sub("[secret]", key[0]), text)
+        return without_secrets(text)
 
     def _walk(self, folder: Path, prefix: str, rules: Rules) -> Iterator[File]:
         try:
@@ -139,6 +138,11 @@ class Project:
                 raise KitError(f"{asked_for} is ignored or secret, so mini leaves it alone.")
             folder, prefix = path, f"{prefix}{part}/"
         return rules
+
+
+def without_secrets(text: str) -> str:
+    text = API_KEY.sub("[secret]", text)
+    return PRIVATE_KEY.sub(lambda key: KEY_MATERIAL.sub("[secret]", key[0]), text)
 
 
 def _is_hidden(path: Path, name: str, rules: Rules) -> bool:

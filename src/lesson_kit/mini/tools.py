@@ -12,7 +12,7 @@ from lesson_kit.errors import KitError, whole_number
 from lesson_kit.files import PathLike, not_text, write_whole
 from lesson_kit.mini.feed import Feed
 from lesson_kit.mini.prefix import CHANGING_TOOLS, READING_TOOLS
-from lesson_kit.mini.project import Project
+from lesson_kit.mini.project import Project, without_secrets
 from lesson_kit.mini.search import search
 from lesson_kit.mini.shell import COMMAND_SECONDS, run_command
 from lesson_kit.text import several
@@ -114,9 +114,10 @@ class Tools:
             raise not_text(path) from None
         if "\r\n" in text and (old not in text or "\n" not in old):
             old, new = (part.replace("\r\n", "\n").replace("\n", "\r\n") for part in (old, new))
-        if (count := text.count(old)) != 1:
+        # Counted as mini sees the file too, or trial edits could spell out a blanked secret.
+        if (count := without_secrets(text).count(old) and text.count(old)) != 1:
             raise KitError(f"old occurs {count:,} times in {path}, and must occur once.")
-        write_whole(file, text.replace(old, new))
+        write_whole(file, text.replace(old, new, 1))
         return f"Edited {path}."
 
     def _run_command(self, command: str) -> str:

@@ -4,7 +4,6 @@ import re
 
 from lesson_kit import models
 from lesson_kit.counting.body import Body
-from lesson_kit.errors import UnknownModel
 from lesson_kit.models import claude
 
 _ID = re.compile(r"claude-(?:[a-z]+-\d(?:-\d)?|\d(?:-\d)?-[a-z]+)(?:-\d{8}|-latest)?")
@@ -12,11 +11,7 @@ _ID = re.compile(r"claude-(?:[a-z]+-\d(?:-\d)?|\d(?:-\d)?-[a-z]+)(?:-\d{8}|-late
 
 def exists(model: str) -> bool:
     """The price list also matches other providers' spellings, which the API does not take."""
-    try:
-        models.window(model)
-    except UnknownModel:
-        return False
-    return _ID.fullmatch(model) is not None
+    return bool(_ID.fullmatch(model) and models.known_window(model))
 
 
 def is_newest(model: str) -> bool:

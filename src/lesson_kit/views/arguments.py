@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from numbers import Real
 
 from lesson_kit.errors import KitError
-from lesson_kit.session import Session
+from lesson_kit.session import Session, checked
 from lesson_kit.turn import Turn
 from lesson_kit.views.palette import CURVES
 from lesson_kit.views.wording import label
@@ -14,9 +14,7 @@ type Sessions = Session | Mapping[str, Session] | list[Session]
 
 def turns_to_show(session: Session, thread: str | None = None) -> list[Turn]:
     """One thread's turns, or an error that says why there is nothing to show."""
-    if not isinstance(session, Session):
-        raise KitError(f"Pass a Session, as kit.load gives, not a {type(session).__name__}.")
-    if not session.turns:
+    if not checked(session).turns:
         raise KitError(f"The session {label(session.name)!r} has no requests to show yet.")
     return session.thread(thread)
 

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from lesson_kit.analysis.composition import ranked_calls, tokens_sent_by_kind
 from lesson_kit.analysis.misses import Miss, find_misses
-from lesson_kit.analysis.remedies import Remedy, ranked_remedies
-from lesson_kit.analysis.what_if import with_gaps_filled
+from lesson_kit.analysis.remedies import ranked_remedies
+from lesson_kit.analysis.what_if import assumptions
 from lesson_kit.session import Session
 from lesson_kit.text import dollars, several
 from lesson_kit.turn import Gap, Turn
@@ -95,7 +95,7 @@ class Findings:
         # A combination is not one thing to change, and one cache lifetime is advice enough.
         advised = {"combination"}
         for remedy in self.remedies:
-            kind = _kind(remedy)
+            kind = remedy.kind
             helps = (remedy.tokens_saved if remedy.saved is None else remedy.saved) > 0
             if helps and remedy.fits and kind not in advised:
                 advised.add(kind)
@@ -125,15 +125,7 @@ class Findings:
         if unexplained := self.sent.get("unexplained"):
             what = "entered" if unexplained > 0 else "left"
             yield f"The unexplained share is, on balance, what {what} the context with no record."
-        yield from filter(None, [*session.notes, *with_gaps_filled(session)[1], session.credit])
-
-
-def _kind(remedy: Remedy) -> str:
-    """The setting that a remedy changes."""
-    if " + " in remedy.name:
-        return "combination"
-    word = remedy.name.removeprefix("no ").split()[0]
-    return {"compact": "budget", "switch": "model"}.get(word, word)
+        yield from filter(None, [*session.notes, *assumptions(session), session.credit])
 
 
 def _only(session: Session, turns: list[Turn]) -> Session:

@@ -1,7 +1,7 @@
 """Sliders over an estimate or a recorded session."""
 
 from collections.abc import Callable, Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import ipywidgets
@@ -10,10 +10,11 @@ from lesson_kit import models
 from lesson_kit.analysis.changes import UNCHANGED
 from lesson_kit.analysis.estimate import estimate
 from lesson_kit.analysis.remedies import COMPARED_MODELS
-from lesson_kit.analysis.what_if import what_if, with_gaps_filled
+from lesson_kit.analysis.what_if import assumptions, what_if
 from lesson_kit.analysis.window import overflow
 from lesson_kit.errors import KitError
 from lesson_kit.session import Session
+from lesson_kit.text import dollars
 from lesson_kit.views.arguments import turns_to_show
 from lesson_kit.views.layers import dollar_heights, holdings, spending
 from lesson_kit.views.markup import Markup, aside, swatch, table, tag
@@ -31,7 +32,7 @@ from lesson_kit.views.wording import (
 )
 
 CAPS = (50_000, 20_000, 10_000, 5_000, 2_000, 1_000)
-BUDGETS = (500_000, 300_000, 150_000, 100_000, 75_000, 50_000, 35_000, 20_000, 10_000)
+BUDGETS = (150_000, 100_000, 75_000, 50_000, 35_000, 20_000, 10_000)
 MOST_ARRIVALS = 6
 _STYLE = """<style>
 .lesson-kit .widget-readout { min-width: 8.5em; text-align: left }
@@ -118,6 +119,15 @@ class _Baseline:
         )
 
 
+def _compacting(session: Session, without_budget: Session) -> Markup:
+    """What the budget alone does, which a cache would otherwise hide in the headline."""
+    if session.cost is None or without_budget.cost is None:
+        return Markup()
+    saved = without_budget.cost - session.cost
+    effect = f"{'saves' if saved >= 0 else 'adds'} {dollars(abs(saved))}"
+    return tag("b", f"With the other settings as they are, this budget {effect}.")
+
+
 def calculator() -> Sliders:
     """`kit.estimate` with a slider for each of its main numbers."""
 
@@ -129,7 +139,10 @@ def calculator() -> Sliders:
         plain = with_no_remedy(**numbers)
         if cap == cache == budget == "off":
             return plain.beside(plain.session)
-        return plain.beside(estimate(cap=cap, cache=cache, budget=budget, **numbers))
+        at_budget = partial(estimate, cap=cap, cache=cache, **numbers)
+        changed = at_budget(budget=budget)
+        alone = "" if budget == "off" else _compacting(changed, at_budget())
+        return tag("div", plain.beside(changed), alone)
 
     names = {model.removeprefix("claude-"): model for model in (models.MODEL, *COMPARED_MODELS)}
     controls = {
@@ -145,13 +158,15 @@ def what_if_sliders(session: Session) -> Sliders:
     """`kit.what_if` on a recorded session, with sliders for the cap, the cache and the budget."""
     turns_to_show(session)
     recorded = _Baseline(session, "the recording")
-    assumed = with_gaps_filled(session)[1]
+    assumed = assumptions(session)
 
     def draw(**settings: Any) -> str:
-        changed = any(value is not UNCHANGED for value in settings.values())
-        if not changed:
+        if all(value is UNCHANGED for value in settings.values()):
             return recorded.beside(session)
-        return tag("div", recorded.beside(what_if(session, **settings)), *map(aside, assumed))
+        changed, alone = what_if(session, **settings), Markup()
+        if isinstance(settings["budget"], int):
+            alone = _compacting(changed, what_if(session, **settings | {"budget": None}))
+        return tag("div", recorded.beside(changed), alone, *map(aside, assumed))
 
     return Sliders(draw, _remedy_sliders({"as recorded": UNCHANGED}))
 

@@ -38,6 +38,11 @@ def cost_of_a_turn(draw: Draw) -> Question:
                     "That pays for the new tokens only. The whole request is billed, every turn.",
                 ),
                 Mistake(
+                    "what a turn adds is extra to its request",
+                    price(Usage(size + new)),
+                    f"The {size:,} already includes the new tokens, so those were counted twice.",
+                ),
+                Mistake(
                     "prices are per thousand tokens",
                     cost * 1_000,
                     "Happily, no. The rate is for a million tokens.",
@@ -196,6 +201,16 @@ def when_it_compacts(draw: Draw) -> Question:
                     wrong.EMPTY_CONTEXT,
                     first_turn_over(BUDGET, 0),
                     f"The request does not start from nothing. It is already {size:,} tokens.",
+                ),
+                Mistake(
+                    "reaching the budget is passing it",
+                    crossing - 1,
+                    f"That request is {size + (more - 1) * growth:,} tokens, which is not over.",
+                ),
+                Mistake(
+                    "turns are counted from now",
+                    more,
+                    f"That is how many more turns it takes. Count on from turn {turn}.",
                 ),
             ],
         ),

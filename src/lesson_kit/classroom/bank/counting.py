@@ -163,7 +163,7 @@ def whole_part_or_none(draw: Draw) -> Question:
         f"Your budget is {budget:,} tokens and the request is already {used:,}. You want to keep "
         f"{spare:,} free for the rest of the job. Now the agent asks for a report of {rows:,} "
         f"rows, which counts as {rows * per_row:,} tokens.\n\n"
-        "Whole, part or none? Say how many rows can go in.",
+        "It cannot go in whole. At most how many rows fit in the room that is left?",
         Number(
             room // per_row,
             ROWS,
@@ -182,6 +182,12 @@ def whole_part_or_none(draw: Draw) -> Question:
                     "the job ends with this read",
                     (budget - used) // per_row,
                     "That fills the budget to the brim, and leaves nothing for the turns to come.",
+                ),
+                Mistake(
+                    "a rule of thumb is the limit",
+                    (budget - used) // 10 // per_row,
+                    "A tenth of what is left is `count_file`'s cautious rule. Here you have said "
+                    "how much to keep free, so use all the rest.",
                 ),
                 Mistake("a file goes in whole or not at all", 0, "There is room for a part of it."),
             ],

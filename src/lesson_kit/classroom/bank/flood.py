@@ -50,7 +50,7 @@ def all_the_labels(draw: Draw) -> Question:
 
 @exercise(notebook=7)
 def what_was_waiting(draw: Draw) -> Question:
-    events, seconds = draw.number(18_000, 26_000, step=1_000), draw.number(60, 120, step=10)
+    events, seconds = draw.number(18_000, 26_000, step=1_000), draw.number(80, 140, step=10)
     speed = draw.number(2, 3)
     published, delivered = labels_mb(events, 3), speed * seconds
     return Question(
@@ -70,6 +70,11 @@ def what_was_waiting(draw: Draw) -> Question:
                     "the stream ran to its end",
                     labels_mb(40_000, 3) - delivered,
                     "The process died midway, so the later labels were never made.",
+                ),
+                Mistake(
+                    "every label is waiting",
+                    labels_mb(40_000, 3),
+                    "That is all the labels. Some were never made, and the reader took others.",
                 ),
                 Mistake(
                     LAST_LABEL,

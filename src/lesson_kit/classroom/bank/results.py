@@ -89,7 +89,8 @@ def dearest_read(draw: Draw) -> Question:
     return Question(
         "A job of 20 requests has four large reads.\n\n| first sent in turn | tokens |\n|--:|--:|\n"
         + "\n".join(f"| {turn} | {reads[turn]:,} |" for turn in reads)
-        + "\n\nYou may undo one of them. Which turn's read saves the most input over the job?",
+        + "\n\nYou may undo one of them. Which saves the most input over the job? Give its "
+        "turn's number.",
         Number(
             dearest,
             TURN,
@@ -103,6 +104,14 @@ def dearest_read(draw: Draw) -> Question:
                     "the earliest result always costs most",
                     early,
                     "That read is sent most often, but it is small. Both things matter.",
+                ),
+                *(
+                    Mistake(
+                        "the dearest read can be seen at a glance",
+                        turn,
+                        f"That one comes to {sent[turn]:,} tokens, and another comes to more.",
+                    )
+                    for turn in reads.keys() - {early, late, dearest}
                 ),
             ],
         ),

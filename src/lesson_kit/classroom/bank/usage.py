@@ -77,6 +77,11 @@ def characters_over_four(draw: Draw) -> Question:
                 ),
                 Mistake(wrong.INPUT_ALONE, guess - fresh, _ONLY_UNCACHED),
                 Mistake(wrong.WRITES_LEFT_OUT, fresh + read - guess, _WRITES_COUNT),
+                Mistake(
+                    "a character is a token",
+                    size - characters,
+                    "You took off the characters. Your friend's guess was a quarter of that.",
+                ),
             ],
         ),
         hint="Work out two sizes, the guessed one and the measured one. Then subtract.",
@@ -120,6 +125,11 @@ def is_it_growing(draw: Draw) -> Question:
                     (last.size - last.cache_creation_input_tokens)
                     - (first.size - first.cache_creation_input_tokens),
                     _WRITES_COUNT,
+                ),
+                Mistake(
+                    "the cache read is the whole request",
+                    last.cache_read_input_tokens - first.cache_read_input_tokens,
+                    "That is the growth of the largest column. The other two count as well.",
                 ),
             ],
         ),

@@ -58,7 +58,7 @@ def _blank(name: str, number: int) -> tuple[str, str]:
     """The variable that holds an answer, and the code that the student starts from."""
     key = bank.find(name).question().key
     if isinstance(key, Function):
-        return key.name, f"def {key.signature}:\n    ..."
+        return key.name, f"def {key.signature}:\n    ...  # your code here"
     return f"answer_{number}", f"answer_{number} = ..."
 
 

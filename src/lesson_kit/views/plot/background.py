@@ -61,15 +61,15 @@ _SHORT = 0.5  # the place on the axis for a question asked with almost no contex
 PUBLISHED = (
     Published(
         "Claude 3.5 Sonnet",
-        "NoLiMa, 2025",
+        "200K window; NoLiMa, 2025",
         {_SHORT: 87.6, 1: 85.4, 2: 84.0, 4: 77.6, 8: 61.7, 16: 45.7, 32: 29.8},
     ),
     Published(
         "GPT-4.1",
-        "NoLiMa, 2025",
+        "1M window; NoLiMa, 2025",
         {_SHORT: 97.0, 1: 95.6, 2: 95.2, 4: 91.7, 8: 87.5, 16: 84.9, 32: 79.8, 64: 69.7, 128: 64.7},
     ),
-    Published("Claude Opus 4.6", "MRCR v2, Feb 2026", {256: 93.0, 1000: 76.0}),
+    Published("Claude Opus 4.6", "1M window; MRCR v2, 2026", {256: 93.0, 1000: 76.0}),
 )
 _SOURCES = """published, not measured here; the two tests' scores do not compare
 NoLiMa: Modarressi et al., ICML 2025, arXiv:2502.05167
@@ -92,7 +92,7 @@ def quality(ax: Axes | None = None) -> Chart:
             first, last = (
                 f"{scores[size]} ({length(size)})" for size in (min(scores), max(scores))
             )
-            falls.append(f"{model} on {test}: from {first} to {last}.")
+            falls.append(f"{model} ({test}): from {first} to {last}.")
         lengths = sorted({size for one in PUBLISHED for size in one.scores})
         chart.ax.set_xticks([math.log2(size) for size in lengths], list(map(length, lengths)))
         chart.ax.set_xlabel("length of the input (tokens, doubling)")

@@ -30,7 +30,7 @@ def compare(*sessions: Sessions, ax: Axes | None = None) -> Chart:
             hidden = any(_close(curve, later) for later in curves[index + 1 :])
             broad = {"linewidth": 9, "alpha": 0.35} if hidden else {}
             chart.line(curve, CURVES[index], marker="", **broad)
-            text = f"{name}\n{session.tokens_sent:,} tokens, {bill(session)}"
+            text = f"{name}\n{session.tokens_sent:,} in all, {bill(session)}"
             ends.append(End(curve[-1], text, CURVES[index], len(curve)))
         chart.label_ends(ends)
         details = " ".join(f"{name}: {totals(session)}." for name, session in named)
@@ -50,7 +50,9 @@ def _verdict(named: Sequence[tuple[str, Session]]) -> str:
         for name, session in named
     )
     best, after = min(others, key=lambda other: other[1])
-    return f"“{best}” {'costs' if priced else 'sends'} {change(after, before)} “{baseline}”"
+    same = "The same tokens, but " * (len({session.tokens_sent for _, session in named}) == 1)
+    verdict = f"“{best}” {'costs' if priced else 'sends'} {change(after, before)} “{baseline}”"
+    return verdict if after == before else same + verdict
 
 
 def _sources(named: Sequence[tuple[str, Session]]) -> str:
@@ -97,12 +99,14 @@ def forecast(
     turns, seen = len(forecast.sizes), len(forecast.seen)
     origin = f"projected from the first {several(seen, 'request')}, with an 80% range"
     if isinstance(actual, Session):
-        origin, actual = f"{origin} · actual: {actual.provenance}", actual.sizes
+        origin = credited(f"{origin} · actual: {actual.provenance}", [actual])
+        actual = actual.sizes
     happened = [] if actual is None else amounts("actual", actual)[:turns]
     title = f"{several(turns, 'turn')} should send about {forecast.total:,} tokens"
     if len(happened) == turns:
         side = "inside" if forecast.low <= sum(happened) <= forecast.high else "outside"
-        title = f"The actual total, {sum(happened):,.0f} tokens, is {side} the 80% range"
+        sent = f"{sum(happened):,.0f} tokens"
+        title = f"{several(turns, 'turn')} really sent {sent}, {side} the 80% range"
     colour = CURVES[2]
     with drawing(ax) as chart:
         known = Series("", REQUEST, [*forecast.seen, *[0] * (turns - seen)])

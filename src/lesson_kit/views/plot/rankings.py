@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from lesson_kit import models
 from lesson_kit.analysis.composition import ranked_calls, tokens_sent_by_kind
 from lesson_kit.analysis.remedies import ASSUMPTION, ranked_remedies
-from lesson_kit.analysis.what_if import with_gaps_filled
+from lesson_kit.analysis.what_if import assumptions
 from lesson_kit.errors import KitError, whole_number
 from lesson_kit.session import Session
 from lesson_kit.text import dollars, several
@@ -85,7 +85,7 @@ def remedies(session: Session, ax: Axes | None = None) -> Chart:
     notes += [f"{dollars(one.cost)}: {saving(one)}" if priced else saving(one) for one in ranked]
     title = f"“{names[1]}” {saving(ranked[0])}" if helps[0] else "None of these would help"
     bound = " · the costs are lower bounds" if session.cost_is_lower_bound else ""
-    assumed = [f"{label(session.name)} · {ASSUMPTION}{bound}", *with_gaps_filled(session)[1]]
+    assumed = [f"{label(session.name)} · {ASSUMPTION}{bound}", *assumptions(session)]
     origin = credited("\n".join(assumed), [session])
     with drawing(ax, height=_height(len(names)) - 0.3) as chart:
         unit = "dollars for the session" if priced else "tokens sent"

@@ -132,16 +132,18 @@ def cost(session: Session, ax: Axes | None = None, *, thread: str | None = None)
                 unpriced, [0] * len(unpriced), "x", color=FAINT, clip_on=False, label="unknown"
             )
         bound = "at least " if unpriced or any("output" in turn.gaps for turn in turns) else ""
-        title = (
-            f"{several(len(turns), 'request')} cost {bound}{dollars(paid.total)}, "
-            f"{percent(float(spent[most]), float(paid.total))} of it for {most}"
-        )
+        misses = find_misses(replace(session, turns=turns))
+        wasted = sum(miss.cost or 0 for miss in misses)
+        why = f"{percent(float(spent[most]), float(paid.total))} of it for {most}"
+        if wasted > paid.total / 10:
+            why = f"{percent(float(wasted), float(paid.total))} of it for cache misses"
+        title = f"{several(len(turns), 'request')} cost {bound}{dollars(paid.total)}, {why}"
         heights = dollar_heights(costs)
         dearest = heights.index(max(heights)) + 1
         # With caching on, the tallest bar is more often a miss than a big read.
         missed = {
             miss.turn: (miss.turn, f"cache miss: {miss.tokens:,} tokens paid for again")
-            for miss in find_misses(replace(session, turns=turns))
+            for miss in misses
         }
         events = mark_events(chart, turns, heights, missed.get(dearest))
         split = ", ".join(f"{name} {dollars(amount)}" for name, amount in spent.items() if amount)
