@@ -40,6 +40,10 @@ def read(tmp_path_factory):
         CLEAN.replace("1001", '"1,001"').replace("1002", "1002.0"),
         CLEAN.replace("1001", '="1001"').replace("1002", "'1002"),
         CLEAN + CLEAN,
+        *(CLEAN.replace("id", heading, 1) for heading in ("Student #", "Reg. No", "Roll No")),
+        *(CLEAN + last for last in ("Total students: 2,", "\n2 students", ",Total: 2")),
+        CLEAN.replace("1001", "Section A,\n1001").replace("1002", "Group 2\n1002"),
+        "name,id\nAda Lovelace,1001\nمریم میرزاخانی,1002\nTotal,2",
         "First name,Surname,ID number,Email\nAda,Lovelace,1001,a@x\nمریم,میرزاخانی,1002,m@x",
         "Student,ID,SIS User ID\n  Points Possible,,\nAda Lovelace,7,1001\n"
         'مریم میرزاخانی,8,1002\n"Student, Test",9,\n',
@@ -67,6 +71,19 @@ def test_each_half_of_a_name_stands_once(read, content, name):
     assert read(content) == [("1", name)]
 
 
+@pytest.mark.parametrize(
+    ("content", "student"),
+    [
+        ("Last name,First name,ID\nTotal,Tom,5", ("5", "Tom Total")),
+        ("Name,ID\nTotal,5", ("5", "Total")),
+        ("Username,Name\ntotal,Tom Otal", ("total", "Tom Otal")),
+        ("Name\nCount Basie", ("Count Basie", "Count Basie")),
+    ],
+)
+def test_a_student_named_like_a_caption_stays(read, content, student):
+    assert read(content) == [student]
+
+
 def test_ids_keep_their_zeros_and_names_can_stand_in(read):
     assert read("id\n007\nNA\n") == [("007", ""), ("NA", "")]
     assert read('Name\n"Lovelace, Ada"\n') == [("Lovelace, Ada", "Lovelace, Ada")]
@@ -86,6 +103,7 @@ def test_ids_keep_their_zeros_and_names_can_stand_in(read):
         ("id,name\n1,Lovelace, Ada\n", "line 2 has more cells"),
         ('id,name\n1,"Ada\n2,Bo\n', "quote"),
         ('id,name,remark\n1,Ada,"late\n2,Bo,\n', "quote"),
+        ("id,name\n1,Ada\nGruppe B,\n2,Bo\n", "line 3 holds only 'Gruppe B'"),
         ("id,ID\n1,2\n", "two of its columns"),
         ("id,name\n1,Zoë\n".encode("cp1252"), "save it as UTF-8"),
         (b"PK\x03\x04\x00\x00", "binary"),

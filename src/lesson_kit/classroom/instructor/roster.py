@@ -15,17 +15,25 @@ MOST_STUDENTS, MOST_MEGABYTES = 2_000, 5
 MOST_LINES_ABOVE_HEADER = 30
 
 # Headings in order of preference, without case, spaces or punctuation.
+_ROLLS = ["rollno", "rollnumber", "roll"]
 _IDS = [
-    *("studentid", "studentnumber", "studentno", "idnumber", "sisuserid", "orgdefinedid"),
-    *("matrikelnummer", "شمارهدانشجویی", "id", "userid", "username", "login", "sisloginid"),
-    *("netid", "email", "emailaddress"),
+    *("studentid", "studentnumber", "studentno", "studentnum", "studentidnumber", "idnumber"),
+    *("idno", "sisuserid", "orgdefinedid", "regno", "regnumber", "registrationno"),
+    *("registrationnumber", "enrollmentno", "enrolmentno", "enrollmentnumber", "enrolmentnumber"),
+    *("admissionno", "admissionnumber", "matricno", "matricnumber", "matriculationnumber"),
+    *("matrikelnummer", "matrikelnr", "شمارهدانشجویی", "id", *_ROLLS, "userid", "username"),
+    *("login", "sisloginid", "netid", "email", "emailaddress"),
 ]
 _FULL_NAMES = ["name", "fullname", "studentname", "student", "نامونامخانوادگی"]
 _FIRST_NAMES = ["firstname", "givenname", "first", "vorname", "نام"]
 _LAST_NAMES = ["lastname", "surname", "familyname", "last", "nachname", "نامخانوادگی"]
 _KNOWN = {*_IDS, *_FULL_NAMES, *_FIRST_NAMES, *_LAST_NAMES}
-# Rows that Canvas adds, and the last row of a tidy person's spreadsheet.
-_NOT_STUDENTS = {"pointspossible", "studenttest", "teststudent", "total", "totals", "average"}
+_ADDED_BY_CANVAS = {"pointspossible", "studenttest", "teststudent"}
+# What a tidy person writes between and below the students, as `words` spells it.
+_CAPTION = re.compile(
+    r"((grand |sub|class )?(totals?|average|count)|number|no)( (number|of|students|enrolled))*"
+    r"( \d+)*( students)?|\d+ students?( in total)?|(section|group) (\w|\w*\d\w*)( \d+ students)?"
+)
 
 _ROUNDED_BY_EXCEL = re.compile(r"\d(?:[.,]\d+)?E\+\d+", re.IGNORECASE)
 _GROUPED_DIGITS = re.compile(r"[1-9]\d{0,2}(?:[,.'’\s]\d{3})+")
@@ -54,7 +62,7 @@ class _Row(NamedTuple):
 
 def read_roster(path: PathLike, id_column: str | None = None) -> Roster:
     text = read_text(path, most_megabytes=MOST_MEGABYTES)
-    required = squeezed(id_column) if id_column else None
+    required = _key(id_column) if id_column else None
     wanted = _IDS if required is None else [required]
     try:
         delimiter, header, rows = _table(text, required)
@@ -63,6 +71,7 @@ def read_roster(path: PathLike, id_column: str | None = None) -> Roster:
         if len(rows) > MOST_STUDENTS:
             raise KitError(f"it has more than the limit of {MOST_STUDENTS:,} students")
         column = _id_column([heading for heading in wanted if heading in header], rows)
+        _refuse_remarks(rows, column)
         return Roster(_students(rows, column), header.get(column, "name"), delimiter)
     except (KitError, csv.Error) as error:
         raise KitError(f"Cannot use the roster {path}: {error}.") from None
@@ -78,11 +87,11 @@ def _table(text: str, required: str | None) -> tuple[str, dict[str, str], list[_
     if last != ["end"]:
         raise KitError(f"a quote on line {start + last_line} is never closed")
     _, header = records.pop(0)
-    keys = [squeezed(heading) for heading in header]
+    keys = [_key(heading) for heading in header]
     twice = next((key for key in keys if key in known and keys.count(key) > 1), None)
     if twice:
         raise KitError(f"two of its columns are headed {header[keys.index(twice)]!r}")
-    rows = []
+    rows: list[_Row] = []
     for line_number, cells in records:
         if any(cells[len(keys) :]):
             raise KitError(
@@ -90,9 +99,27 @@ def _table(text: str, required: str | None) -> tuple[str, dict[str, str], list[_
                 f"contains {delimiter!r} needs quotes around it"
             )
         row = {key: cell for key, cell in zip(keys, cells, strict=False) if key in known and cell}
-        if row and cells != header and squeezed(next(iter(row.values()))) not in _NOT_STUDENTS:
+        if row and cells != header and _is_student(row, len(rows), required):
             rows.append(_Row(start + line_number, row))
     return delimiter, dict(zip(keys, header, strict=True)), rows
+
+
+def _key(heading: str) -> str:
+    return squeezed(re.sub(r"(?<=\w)\W*[#№]", " number", heading))
+
+
+def _is_student(row: dict[str, str], above: int, required: str | None) -> bool:
+    """Total is a surname too, so a row is a caption only if nothing else in it is a student's."""
+    (column, first), *rest = row.items()
+    if squeezed(first) in _ADDED_BY_CANVAS:
+        return False
+    if not _CAPTION.fullmatch(" ".join(words(first))):
+        return True
+    ids = {*_IDS, required}
+    return any(
+        any(map(str.isalpha, cell)) or (key in ids and column not in ids and cell != str(above))
+        for key, cell in rest
+    )
 
 
 def _find_header(lines: Sequence[str], known: set[str], required: str | None) -> tuple[int, str]:
@@ -100,7 +127,7 @@ def _find_header(lines: Sequence[str], known: set[str], required: str | None) ->
     scores = {}
     for index, line in enumerate(lines[:MOST_LINES_ABOVE_HEADER]):
         for delimiter in ",;\t|":
-            headings = {squeezed(cell) for _, row in _records(line, delimiter) for cell in row}
+            headings = {_key(cell) for _, row in _records(line, delimiter) for cell in row}
             if headings & known and (required is None or required in headings):
                 scores[index, delimiter] = len(headings & known)
     if scores:
@@ -135,6 +162,21 @@ def _id_column(present: Sequence[str], rows: Sequence[_Row]) -> str:
     return ""
 
 
+def _refuse_remarks(rows: Sequence[_Row], id_column: str) -> None:
+    """Words alone on a row, where everyone with a name has another kind of id."""
+
+    def kind(id: str) -> tuple[bool, bool]:
+        return " " in id, any(map(str.isdigit, id))
+
+    kinds = {kind(cells[id_column]) for _, cells in rows if id_column and len(cells) > 1}
+    for line, cells in rows:
+        if kinds and len(cells) == 1 and kind(cells[id_column]) not in kinds:
+            raise KitError(
+                f"line {line} holds only {shorten(cells[id_column], 40)!r}, which is unlike the "
+                "other ids; delete the line, or add the student's name"
+            )
+
+
 def _students(rows: Sequence[_Row], id_column: str) -> list[Student]:
     seen: dict[str, tuple[int, Student]] = {}
     for line, cells in rows:
@@ -144,7 +186,8 @@ def _students(rows: Sequence[_Row], id_column: str) -> list[Student]:
         id = _id(cells[id_column], line) if id_column else name
         if not squeezed(id) or len(id) > MOST_ID_CHARACTERS:
             raise KitError(f"line {line} has no id of 1 to {MOST_ID_CHARACTERS} letters or digits")
-        others = (cells[column] for column in _IDS if column in cells and column != id_column)
+        # A roll number is so short that it would match any file name with a 1 in it.
+        others = (cells[key] for key in _IDS if key in cells and key not in (id_column, *_ROLLS))
         student = Student(id, name, tuple(other.partition("@")[0] for other in others))
         first_line, first = seen.setdefault(normal_id(id), (line, student))
         # One student can be listed twice, once for each section; two can share a name.
