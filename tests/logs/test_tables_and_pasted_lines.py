@@ -90,6 +90,12 @@ def test_a_log_redirected_by_powershell(load, tmp_path, encoding):
         ("turn,size,reply\n1,,5", "neither a size nor"),
         ('turn,size,note\n1,100,"oops\n2,200,fine', "never closed"),
         ("turn,size", "no requests"),
+        ("size,input\n7,1000", "a size of 7, but input and cache counts of 1,000"),
+        ("input,output,tokens\n10,100,5000", "neither its input nor its input and output"),
+        ("input,cache_write,cache_write_1h\n5,0,2000", "but 2,000 by lifetime"),
+        ("size\tseconds\n100\t1,125", "decimals or thousands"),
+        ("turn 4: request 4 000 tokens, reply 87 125 files", "one number or two"),
+        ("turn 4: request 4,000 tokens, reply 87 125", "one number or two"),
     ],
 )
 def test_an_ambiguous_table_names_the_cause(load, table, message):
@@ -123,3 +129,84 @@ def test_the_kits_own_tables_load_back(load, cli, name):
 )
 def test_seconds_with_either_decimal_mark(load, row):
     assert load(f"size{row[1]}seconds", row).turns[0].seconds == 1300.5
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "Request,Input tokens,Output tokens\n1,1000,100\n2,2000,100\n3,3000,100",
+        "Request,Tokens\n3,3000\n1,1000\n2,2000",
+        "Request,Tokens sent\n41,1000\n42,2000\n43,3000",
+        "Request #,Input\n10,1000\n20,2000\n30,3000",
+        "turn,request\n1,1000\n2,2000\n3,3000",
+        "input,output,tokens\n1000,100,1100\n2000,50,2050\n3000,10,3010",
+        "input,cache_read,output,tokens\n1000,0,9,1009\n5,1995,9,2009\n5,2995,9,3009",
+        "turn,input,output\n1,1000,100\n,2000,100\n2,3000,100",
+        "turn,input,output\n1,1000,100\n,2000,100\n,3000,100",
+        "turn,input,output\n1,1000,100\n,2000,100\n,3000,200\n2,3000,100\n,6000,300",
+        "file,size,reply\nv1.py,1000,5\nmax.py,2000,5\nsum the rows,3000,5",
+        "size,reply,effort\n1000,5,low\n2000,5,max\n3000,5,max",
+    ],
+)
+def test_columns_and_rows_that_could_be_mistaken(load, table):
+    assert load(table).sizes == [1000, 2000, 3000]
+
+
+@pytest.mark.parametrize(
+    "last",
+    [
+        *("Total tokens,3000,200", "TOTAL (2 calls),3000,200", "Total for 2 calls,3000,200"),
+        *("Summe,3000,200", "合計,3000,200", ",3000,200", ",3000,", "Max,2000,100"),
+    ],
+)
+@pytest.mark.parametrize("heading", ["Call", "turn"])
+def test_a_summary_row_is_not_a_request(load, heading, last):
+    session = load(f"{heading},input,output", "1,1000,100", "2,2000,100", last)
+    assert session.sizes == [1000, 2000]
+    assert "line 4 for a summary" in session.notes[0]
+
+
+def test_a_row_of_sums_in_a_table_without_labels(load):
+    assert load("input,output", "1000,100", "2000,100", "3000,200").sizes == [1000, 2000]
+    assert load("input,output", "1000,100", "1000,100").sizes == [1000, 1000]
+    doubtful = load("size", "100", "200", "300")
+    assert doubtful.sizes == [100, 200, 300]
+    assert "Line 4 equals the sum" in doubtful.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("headings", "cells", "cost"),
+    [
+        ("cache_write_1h", "2000", "0.016"),
+        ("cache_write_5m,cache_write_1h", "1000,1000", "0.013"),
+        ("cache_write,cache_write_1h", "2000,1000", "0.013"),
+    ],
+)
+def test_cache_writes_by_lifetime(load, headings, cells, cost):
+    session = load(f"input,cache_read,output,{headings}", f"0,0,0,{cells}", model=OPUS)
+    assert (session.sizes, session.cost) == ([2000], Decimal(cost))
+
+
+@pytest.mark.parametrize("mark", ["\t", ";", "|"])
+def test_three_decimals_after_a_comma(load, mark):
+    session = load(f"size{mark}seconds", f"100{mark}0,125", f"150{mark}1,125")
+    assert [turn.seconds for turn in session.turns] == [0.125, 1.125]
+
+
+def test_a_cost_with_three_decimals_after_a_comma(load):
+    session = load("model\tinput\tcache_read\toutput\tcost", f"{OPUS}\t31250\t0\t0\t0,125")
+    assert (session.cost, session.notes) == (Decimal("0.125"), ())
+
+
+@pytest.mark.parametrize(
+    ("line", "reply"),
+    [
+        ("4,000 tokens, reply 87 125 files scanned", 87),
+        ("4000 tokens, reply 1,024 125 files scanned", 1024),
+        ("900 tokens, reply 20 100% done", 20),
+        ("4 000 tokens, reply 1 024", 1024),
+        ("900 tokens, reply 1 024 tokens", 1024),
+    ],
+)
+def test_a_number_printed_after_the_reply_is_not_part_of_it(load, line, reply):
+    assert load(f"turn 4: request {line}").turns[0].usage.output_tokens == reply

@@ -14,6 +14,8 @@ _COUNT = re.compile(rf"({WHOLE})(?:[.,]00?)?")
 
 def read_count(text: str) -> int | None:
     """None unless `text` is a whole number; `12345.0` is one, and `12.5` and `12k` are not."""
+    if text.isdecimal() and len(text) <= 15:
+        return int(text)
     found = _COUNT.fullmatch(text)
     return int(re.sub(r"\D", "", found[1])) if found else None
 

@@ -5,22 +5,24 @@ from collections import Counter
 from pathlib import Path
 
 from lesson_kit.errors import KitError
+from lesson_kit.logs.by_hand import read_count
 
 type Columns = list[str | None]
 
 # Headings without case, spaces, punctuation or the word "tokens".
 _HEADINGS = {
-    "turn": ["turn", "step", "turnnumber", "turnno"],
+    "turn": ["turn", "step", "turnnumber", "turnno", "requestnumber", "requestno"],
     "thread": ["thread"],
     "model": ["model", "modelid", "modelname"],
-    "size": ["size", "request", "requestsize", "context", "contextsize", "totalinput"],
+    "size": ["size", "request", "requestsize", "context", "contextsize", "totalinput", "sent"],
     "input": ["input", "in", "uncached", "uncachedinput"],
     "read": ["cacheread", "cachereadinput", "cachereads", "inputcacheread"],
     "written": [
         *("cachecreation", "cachecreationinput", "cachecreate"),
         *("cachewrite", "cachewriteinput", "cachewrites", "inputcachewrite"),
     ],
-    "1h": ["cachecreation1h", "cachewrite1h"],
+    "5m": ["cachecreation5m", "cachewrite5m", "ephemeral5minput"],
+    "1h": ["cachecreation1h", "cachewrite1h", "ephemeral1hinput"],
     "output": ["output", "out", "reply", "replysize"],
     "searches": ["websearches"],
     "cost": ["cost"],
@@ -45,6 +47,9 @@ def find_headings(rows: list[list[str]], file: Path) -> tuple[int, Columns] | No
     # A list of files has a size too, so one plain word among other headings is not enough.
     if sum(map(bool, columns)) == 1 < len(cells) and "token" not in "".join(cells).lower():
         return None
+    columns = _in_context(columns, cells, rows[index + 1 :])
+    if not {"size", "input"} & set(columns):
+        return None
     for column, count in Counter(filter(None, columns)).items():
         if count > 1:
             rivals = [repr(cell) for cell, c in zip(cells, columns, strict=True) if c == column]
@@ -57,6 +62,25 @@ def find_headings(rows: list[list[str]], file: Path) -> tuple[int, Columns] | No
                 f"{file} has a column {cell!r}; name it cache_read or cache_write to say which."
             )
     return index, columns
+
+
+def _in_context(columns: Columns, cells: list[str], below: list[list[str]]) -> Columns:
+    """Two headings that say too little alone: "Request" and "Tokens"."""
+    columns = columns.copy()
+    for place, cell in enumerate(cells):
+        word = cell.lower().strip(" #*")
+        if word == "request":
+            values = [row[place].strip() for row in below if row[place:] and row[place].strip()]
+            counts = {count for count in map(read_count, values) if count is not None}
+            if (
+                "#" in cell
+                or 1 in counts
+                or 2 * sum(n + 1 in counts for n in counts) >= len(counts)
+            ):
+                columns[place] = "turn" if counts and "turn" not in columns else None
+        elif word == "tokens" and "input" in columns:
+            columns[place] = "total"
+    return columns
 
 
 def _column(heading: str) -> str | None:

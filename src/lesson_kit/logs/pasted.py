@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from lesson_kit.errors import KitError
 from lesson_kit.logs.by_hand import WHOLE, read_count, split_into_runs
 from lesson_kit.logs.lines import skipped
 from lesson_kit.logs.record import Log, Request
@@ -17,7 +18,8 @@ _LINE = re.compile(
     r"(?: \(((?:run \d+: )?(?:thread|request) \d+)\))?",
     re.IGNORECASE,
 )
-_BEGUN = re.compile(rf"{_START} +\d", re.IGNORECASE)
+BEGUN = re.compile(rf"{_START} +\d", re.IGNORECASE)
+_WORDS_FOLLOW = re.compile(r" *(?!tokens?\b)[\w%/]")
 # The kit says so above its own lines when they are not the API's.
 _LABEL = re.compile(r"[(,] ?(simulated|projected)\b[^()\n]{0,80}\)")
 
@@ -29,7 +31,7 @@ def read(text: str, file: Path) -> Log | None:
     numbers: list[int] = []
     end = 0
     for found in _LINE.finditer(text):
-        usage = Usage(read_count(found[2]) or 0, output_tokens=read_count(found[3]) or 0)
+        usage = Usage(read_count(found[2]) or 0, output_tokens=_reply(found, file))
         request = Request("", usage, gaps=("cache_split",), thread=found[4] or MAIN)
         # A loop that both prints and logs shows each line twice.
         if numbers[-1:] != [int(found[1])] or request != log.requests[-1]:
@@ -43,6 +45,20 @@ def read(text: str, file: Path) -> Log | None:
     return log
 
 
+def _reply(found: re.Match[str], file: Path) -> int:
+    """A space may group the reply's digits, or part it from a number that was printed next."""
+    size, reply = found[2], found[3]
+    if " " in reply:
+        ends_there = not _WORDS_FOLLOW.match(found.string, found.end(3))
+        if len(size) > 3 and (" " in size) != ends_there:
+            raise KitError(
+                f"In turn {found[1]} of {file}, 'reply {reply}' may be one number or two; take "
+                "out the space, or end the line after the reply."
+            )
+        reply = reply if ends_there else reply.partition(" ")[0]
+    return read_count(reply) or 0
+
+
 def _source(text: str) -> Source:
     labels = set(_LABEL.findall(text))
     return "projected" if "projected" in labels else "simulated" if labels else "reported"
@@ -50,4 +66,4 @@ def _source(text: str) -> Source:
 
 def _unfinished_lines(text: str) -> list[int]:
     rest = _LINE.sub(lambda found: "\n" * found[0].count("\n"), text).split("\n")
-    return [number for number, line in enumerate(rest, 1) if _BEGUN.search(line)]
+    return [number for number, line in enumerate(rest, 1) if BEGUN.search(line)]
