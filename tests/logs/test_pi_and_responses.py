@@ -2,7 +2,7 @@ import json
 from decimal import Decimal
 
 import pytest
-from logs.made_up import PI_HEADING, call, parts, pi, pi_reply, response, text, usage
+from logs.made_up import OPUS, PI_HEADING, SONNET, call, parts, pi, pi_reply, response, text, usage
 
 import lesson_kit as kit
 
@@ -41,6 +41,33 @@ def test_pi_names_results_and_marks_compactions(load):
     ]
 
 
+def test_pi_usage_outside_replies_is_in_the_cost_and_not_in_the_rows(load):
+    used = {"input": 100_000, "output": 1000}
+    session = load(
+        PI_HEADING,
+        pi_reply(0, 1000, output=0),
+        {"type": "usage", "kind": "cache_warm", "model": OPUS, "usage": {"cacheRead": 100_000}},
+        {"type": "compaction", "summary": "s", "usage": used},
+        {"type": "branch_summary", "summary": "s", "usage": used},
+        pi("toolResult", text("done"), toolName="helper", usage=used),
+        pi_reply(9, 1000, output=0),
+    )
+    assert [(u.model, u.size, u.output_tokens) for u in session.unattributed] == [
+        (OPUS, 100_000, 0),
+        (SONNET, 300_000, 3000),
+    ]
+    assert (session.sizes, session.cost) == ([1000, 1000], Decimal("0.971"))
+    [note] = session.notes
+    assert "priced at the session's" in note
+
+
+def test_a_pi_summary_without_usage_is_said_to_be_missing(load):
+    warmed = {"type": "usage", "usage": {"cacheRead": 900}}
+    summary = {"type": "compaction", "summary": "s"}
+    session = load(PI_HEADING, pi_reply(0, 1000), warmed, summary, pi_reply(9, 900))
+    assert "wrote a summary is not in the log" in session.notes[0]
+
+
 RESPONSES = [response("msg_1", 1000, call("t", "grep")), response("msg_2", 9050, text("Done"))]
 
 
@@ -53,6 +80,8 @@ RESPONSES = [response("msg_1", 1000, call("t", "grep")), response("msg_2", 9050,
         [json.dumps(RESPONSES, indent=0)],
         [json.dumps(each, indent=2) for each in RESPONSES],
         [{"request": {"max_tokens": 9}, "response": each} for each in RESPONSES],
+        [RESPONSES[0], {"body": RESPONSES[1]}],
+        [{"level": "INFO", "message": json.dumps(each)} for each in RESPONSES],
         [RESPONSES[0], {"type": "error", "error": {}}, RESPONSES[0], RESPONSES[1]],
     ],
 )
@@ -60,6 +89,20 @@ def test_responses_however_they_were_saved(load, lines):
     session = load(*lines)
     assert (session.sizes, session.notes) == ([1000, 9050], ())
     assert parts(session.turns[1]) == [("model", 50), ("grep", 8000)]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        {"result": {"message": RESPONSES[1]}},
+        {"response": repr(RESPONSES[1])},
+        {"type": "message_start", "message": RESPONSES[1]},
+    ],
+)
+def test_counts_that_are_not_read_get_a_note(load, line):
+    session = load(RESPONSES[0], line)
+    assert session.sizes == [1000]
+    assert "1 line of log with token counts" in session.notes[0]
 
 
 def test_an_array_that_breaks_off_keeps_what_came_before(load):

@@ -11,6 +11,7 @@ from logs.made_up import (
     PI_HEADING,
     assistant,
     closing,
+    pi,
     pi_reply,
     streamed,
     subagent,
@@ -95,6 +96,57 @@ def test_a_run_logged_as_a_stream_and_as_a_transcript_counts_once(figures, tmp_p
     write(tmp_path / "a.jsonl", assistant("a", usage(100, output=900)))
     listing = figures(tmp_path)
     assert (listing["requests"], listing["output_tokens"]) == (1, 900)
+
+
+def test_a_pi_fork_counts_its_parents_side_bills_once(figures, tmp_path):
+    used = {"input": 100_000}
+    tools = [pi("toolResult", toolCallId=name, usage=used, timestamp=1.8e12) for name in "ab"]
+    summary = {"type": "compaction", "timestamp": "2026-12-01T00:00:09Z", "usage": used}
+    history = PI_HEADING, pi_reply(0, 1000, output=0), *tools
+    write(tmp_path / "parent.jsonl", *history)
+    write(tmp_path / "fork.jsonl", *history, summary, pi_reply(20, 1000, output=0))
+    assert by_session(figures(tmp_path), "cost") == {"parent.jsonl": 0.603, "fork.jsonl": 0.303}
+
+
+FIRST = streamed(assistant("a", usage(1000, output=1))), closing(1000, 500)
+SECOND = streamed(assistant("b", usage(2000, output=1)))
+THIRD = streamed(assistant("c", usage(3000, output=1)))
+
+
+@pytest.mark.parametrize(
+    ("logs", "output"),
+    [
+        ([FIRST, [SECOND, closing(3000, 900)]], 900),
+        ([FIRST, [SECOND, closing(2000, 400)]], 900),
+        ([FIRST, [SECOND, closing(9000, 400)]], 900),
+        ([FIRST, [SECOND, closing(3000, 900) | {"session_id": "other"}]], 1400),
+        ([FIRST, [SECOND, closing(3000, 900)], [THIRD, closing(6000, 950)]], 950),
+        ([FIRST, [*FIRST, SECOND, closing(3000, 900)]], 900),
+        ([FIRST, [*FIRST, SECOND, closing(2000, 400)]], 900),
+        ([[*FIRST, SECOND], [*FIRST, SECOND, closing(3000, 900)]], 900),
+        ([[*FIRST, SECOND, closing(3000, 900)], [*FIRST, THIRD, closing(4000, 550)]], 950),
+    ],
+)
+@pytest.mark.parametrize("names", ["abc", "cba"])
+def test_a_stated_total_counts_once_across_files(figures, tmp_path, logs, output, names):
+    for name, lines in zip(names, logs, strict=False):
+        write(tmp_path / f"{name}.jsonl", *lines)
+    listing = figures(tmp_path)
+    assert (listing["output_tokens"], listing["cost_is_lower_bound"]) == (output, False)
+
+
+def test_a_json_log_counts_under_a_text_name_and_other_text_is_named(cli, figures, tmp_path):
+    write(tmp_path / "run1.jsonl", assistant("z", 100))
+    write(tmp_path / "run2.log", "Warning: no terminal", *FIRST)
+    write(tmp_path / "printed.txt", "turn 1: request 100 tokens, reply 50")
+    assert by_session(figures(tmp_path), "tokens_sent") == {"run1.jsonl": 100, "run2.log": 1000}
+    assert "not counted (printed.txt)" in cli("report", tmp_path).out
+
+
+def test_a_folder_names_a_table_that_it_refused(cli, tmp_path):
+    write(tmp_path / "good.csv", "size", "100")
+    write(tmp_path / "bad.csv", "size", "12k")
+    assert "'12k' where a whole number" in cli("report", tmp_path).out
 
 
 def test_subagents_join_their_session_and_orphans_stand_alone(figures, tmp_path):

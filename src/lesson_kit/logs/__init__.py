@@ -74,4 +74,5 @@ def _with_model(session: Session, model: str) -> Session:
     if all(turn.model for turn in session.turns):
         session.notes += (f"Every request names its model, so {model} was not used.",)
     session.turns = [replace(turn, model=turn.model or model) for turn in session.turns]
+    session.unattributed = tuple(replace(u, model=u.model or model) for u in session.unattributed)
     return session

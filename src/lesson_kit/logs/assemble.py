@@ -63,6 +63,6 @@ def _what_is_missing(session: Session, log: Log) -> list[str]:
         notes.append("The file does not say how much was cached, so the cost is unknown.")
     compactions = sum(turn.restart == "compaction" for turn in turns)
     summarisers = sum(thread.startswith(_SUMMARISER) for thread in session.threads)
-    if compactions > summarisers and log.dated and not session.unattributed:
+    if compactions > summarisers + log.billed_summaries and log.dated and not log.results:
         notes.append("The request that wrote a summary is not in the log, nor in its totals.")
     return notes

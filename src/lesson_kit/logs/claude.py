@@ -2,16 +2,17 @@
 
 from collections.abc import Iterable
 from datetime import datetime
+from itertools import accumulate, compress
 from pathlib import Path
 from typing import Any
 
 import msgspec
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from lesson_kit.logs.content import NOTHING, Contents, blocks, fewest_tokens, may_need_more
 from lesson_kit.logs.lines import entries, skipped
-from lesson_kit.logs.record import Log, Request, real_time
-from lesson_kit.logs.stated_totals import ModelTotal, StatedTotals
+from lesson_kit.logs.record import Log, Request, Result, real_time
+from lesson_kit.logs.stated_totals import ModelTotal, settle, sums_of
 from lesson_kit.turn import MAIN
 from lesson_kit.usage import ApiUsage, Usage
 
@@ -82,7 +83,8 @@ _UNCOUNTED = Usage()
 
 def read(lines: Iterable[bytes], file: Path, *, parts: bool) -> Log:
     responses: dict[str | int, _Response] = {}
-    threads, totals = _Threads(), StatedTotals()
+    threads = _Threads()
+    results: list[Result] = []
     damaged: list[int] = []
     current: _Response | None = None
     last = _Line("")
@@ -106,17 +108,20 @@ def read(lines: Iterable[bytes], file: Path, *, parts: bool) -> Log:
             if parts:
                 threads.add_reply(line, message, response.request)
         elif line.type == "result":
-            totals.add(line.modelUsage, line.usage, len(responses))
+            if sums := sums_of(line.modelUsage, line.usage):
+                results.append(Result(line.session_id or "", sums, len(responses)))
         elif parts:
             threads.add_other(line)
     if current:
         current.settle()
 
-    log = Log([response.request for response in responses.values()], skipped(damaged, file))
+    requests = [response.request for response in responses.values()]
+    is_billed = [bool(r.usage.output_tokens or r.usage.size) for r in requests]
+    log = Log(list(compress(requests, is_billed)), skipped(damaged, file))
     log.session_id = last.sessionId
     if not last.sessionId and (last.session_id or not responses):
-        totals.settle(log)
-    log.requests = [r for r in log.requests if r.usage.output_tokens or r.usage.size]
+        billed = list(accumulate(is_billed, initial=0))
+        settle(log, [replace(result, requests=billed[result.requests]) for result in results])
     return log
 
 

@@ -9,15 +9,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from lesson_kit import models, prices
 from lesson_kit.errors import KitError, UnknownModel
-from lesson_kit.logs import formats, subagents
-from lesson_kit.logs.record import EPOCH, Log, Request
-from lesson_kit.session import Session, Source
+from lesson_kit.logs import formats, stated_totals, subagents
+from lesson_kit.logs.record import EPOCH, Log, Request, sums_by_model
+from lesson_kit.session import Source
 from lesson_kit.terminal import progress_bar
 
-LOGS, TEXTS = (".jsonl", ".ndjson", ".json"), (".csv", ".tsv", ".txt", ".log")
+LOGS, TEXTS = (".jsonl", ".ndjson", ".json"), (".csv", ".tsv", ".txt", ".log", ".out")
 NOT_SEARCHED = {".git", ".venv", "node_modules", "tool-results"}
 # A worker process is handed this much at a time. For one batch, none is started.
 BATCH_BYTES = 32_000_000
@@ -65,29 +66,38 @@ class Listing(NamedTuple):
 def list_sessions(folder: Path, *, model: str | None = None) -> Listing:
     """The sessions at any depth below `folder`, dearest first."""
     notes: list[str] = []
+    logs, texts = _sizes(folder, notes)
+    sessions = _with_subagents(_entries(logs, model, notes))
     # Tables and printed lines have no ids, so an export of a log could not be told from new work.
-    for endings in (LOGS, TEXTS):
-        if sessions := _with_subagents(_entries(_sizes(folder, endings, notes), model, notes)):
-            sessions.sort(key=lambda s: (-(s.totals.cost or 0), -s.totals.tokens_sent))
-            return Listing(sessions, notes)
-    raise KitError(" ".join([f"{folder} holds none of: {formats.FORMATS}.", *notes[:3]]))
+    if not sessions:
+        sessions = _with_subagents(_entries(texts, model, notes))
+    elif texts:
+        names = ", ".join(Path(file).name for file in list(texts)[:3])
+        notes.append(
+            f"Tables and text files beside logs are not counted ({names}"
+            f"{', ...' if len(texts) > 3 else ''}); report each one by its own path."
+        )
+    if not sessions:
+        raise KitError(" ".join([f"{folder} holds none of: {formats.FORMATS}.", *notes[:3]]))
+    sessions.sort(key=lambda s: (-(s.totals.cost or 0), -s.totals.tokens_sent))
+    return Listing(sessions, notes)
 
 
-def _sizes(folder: Path, endings: tuple[str, ...], notes: list[str]) -> dict[str, int]:
-    sizes, tables = {}, 0
+def _sizes(folder: Path, notes: list[str]) -> tuple[dict[str, int], dict[str, int]]:
+    """The bytes in each JSON log, and in each other text file."""
+    logs: dict[str, int] = {}
+    texts: dict[str, int] = {}
     unreadable: list[OSError] = []
     for parent, folders, names in os.walk(folder, onerror=unreadable.append):
         folders[:] = sorted(set(folders) - NOT_SEARCHED)
         for name in sorted(names):
             # Thousands of `Path` objects would take longer to make than the files take to find.
             file = f"{parent}{os.sep}{name}"
-            if name.lower().endswith(endings) and os.path.isfile(file):  # noqa: PTH113
-                sizes[file] = os.path.getsize(file)  # noqa: PTH202
-            tables += name.lower().endswith(".csv")
+            if name.lower().endswith(LOGS + TEXTS) and os.path.isfile(file):  # noqa: PTH113
+                is_log = name.lower().endswith(LOGS) or formats.is_json_log(Path(file))
+                (logs if is_log else texts)[file] = os.path.getsize(file)  # noqa: PTH202
     notes += [f"Could not read {error.filename}: {error.strerror}." for error in unreadable]
-    if tables and sizes and endings == LOGS:
-        notes.append("CSV files beside logs are not counted; report each one by its own path.")
-    return sizes
+    return logs, texts
 
 
 def _entries(sizes: dict[str, int], model: str | None, notes: list[str]) -> list[Entry]:
@@ -99,6 +109,7 @@ def _entries(sizes: dict[str, int], model: str | None, notes: list[str]) -> list
         log = _UNPACK(data)
         notes += log.notes
         ids = dict.fromkeys([request.id for request in log.requests if request.id], file)
+        ids |= {f"session {result.session_id}": file for result in log.results}
         for copied in ids.keys() & first_seen_in.keys():
             sharing |= {file, first_seen_in[copied]}
         first_seen_in |= ids
@@ -117,12 +128,16 @@ def _without_copies(logs: dict[str, Log]) -> Iterator[tuple[str, Log, int]]:
         log = logs[file]
         first, last = log.requests[0].time or EPOCH, log.requests[-1].time or EPOCH
         # A log that states its own total already pays for all of its requests.
-        return not log.unattributed, subagents.is_subagent(Path(file)), first, last, file
+        covered = log.results[-1].requests if log.results else 0
+        return -covered, subagents.is_subagent(Path(file)), first, last, file
 
     kept: dict[str, Request] = {}
     settled: set[str] = set()
     counts = {file: len(log.requests) for file, log in logs.items()}
-    for file in sorted(logs, key=claim):
+    billed: set[str] = set()
+    in_order = sorted(logs, key=claim)
+    stated_totals.count_once([logs[file] for file in in_order])
+    for file in in_order:
         log, own = logs[file], []
         for request in log.requests:
             original = kept.setdefault(request.id, request) if request.id else request
@@ -132,9 +147,12 @@ def _without_copies(logs: dict[str, Log]) -> Iterator[tuple[str, Log, int]]:
                 request.id not in settled
             ):
                 original.usage, original.gaps = request.usage, request.gaps
-        if log.unattributed:
+        if log.results:
             settled.update(request.id for request in own)
-        log.requests, log.unattributed = own, log.unattributed if own else ()
+        if log.side_bills:
+            log.unattributed = sums_by_model([b for b in log.side_bills if b.id not in billed])
+            billed.update(bill.id for bill in log.side_bills if bill.id)
+        log.requests = own
     return ((file, log, counts[file] - len(log.requests)) for file, log in logs.items())
 
 
@@ -155,15 +173,12 @@ def _cost(log: Log, model: str | None) -> Decimal | None:
     billed = [
         (r.usage, r.model or model or "", r.time if log.dated else None) for r in log.requests
     ]
+    started = billed[0][2] if billed else None
+    rest = (replace(usage, model=usage.model or model) for usage in log.unattributed)
     try:
-        cost = prices.bill(billed).total
+        return (prices.bill(billed) + prices.bill_of_sums(rest, started)).total
     except UnknownModel:
         return None
-    if not log.unattributed:
-        return cost
-    started = billed[0][2] if billed else None
-    rest = Session("", log.source, [], started, log.unattributed).unattributed_cost()
-    return None if rest is None else cost + rest.total
 
 
 def _with_subagents(entries: list[Entry]) -> list[Entry]:
@@ -225,7 +240,7 @@ def _read(file: Path) -> Log:
     except formats.Unrecognised:
         return Log([])
     except KitError as error:
-        return Log([], [str(error)] if file.suffix == ".jsonl" else [])
+        return Log([], [str(error)] if file.suffix != ".json" else [])
     except OSError as error:
         return Log([], [f"Could not read {file}: {error.strerror}."])
     if isinstance(found, Log):

@@ -23,6 +23,7 @@ FORMATS = (
 )
 LINES_TO_RECOGNISE = 10_000
 SLOW_BYTES = 50_000_000
+HEAD_BYTES = 1_000_000
 
 _OBJECT = msgspec.json.Decoder(dict[str, Any])
 _JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
@@ -73,6 +74,21 @@ def read(file: Path, *, parts: bool = True) -> Log | Session:
     raise Unrecognised(file)
 
 
+def is_json_log(file: Path) -> bool:
+    """Whether a file named as text is a JSON log, going by its beginning."""
+    if file.suffix.lower() in (".csv", ".tsv"):
+        return False
+    try:
+        with open_lines(file) as stream:
+            head = stream.read(HEAD_BYTES)
+    except (KitError, OSError):
+        return False
+    reader = _reader_for(head.split(b"\n"))
+    if reader is responses.read:
+        return not pasted.BEGUN.search(head.decode(errors="replace"))
+    return bool(reader or _DOCUMENT.match(head))
+
+
 def _reader_for(lines: Iterable[bytes]) -> _Reader | None:
     objects = (line for line in islice(lines, LINES_TO_RECOGNISE) if line.lstrip().startswith(b"{"))
     for entry in entries(objects, _OBJECT, ("assistant", "user", "message"), []):
@@ -84,7 +100,7 @@ def _reader_for(lines: Iterable[bytes]) -> _Reader | None:
             return claude.read
         if isinstance(message, dict) and kind in ("assistant", "message"):
             return pi.read if kind == "message" else claude.read
-        if responses.response_in(entry):
+        if responses.responses_in(entry):
             return responses.read
     return None
 

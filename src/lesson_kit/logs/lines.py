@@ -60,15 +60,16 @@ def entries[Entry](
     damaged: list[int],
     *,
     passing_over: tuple[bytes, ...] = (),
+    unless: bytes = b"",
 ) -> Iterator[Entry]:
     """Each line decoded. The numbers of lines that should have been go into `damaged`.
 
     A line of a type not in `types` may have any shape. A line whose first inner object starts
-    like one of `passing_over` is not even parsed.
+    like one of `passing_over` is not even parsed, `unless` it holds those bytes.
     """
     decode, brace = decoder.decode, ord("{")
     for number, line in enumerate(lines, 1):
-        if line.startswith(passing_over, line.find(brace, 1)):
+        if line.startswith(passing_over, line.find(brace, 1)) and not (unless and unless in line):
             continue
         try:
             yield decode(line)

@@ -9,11 +9,12 @@ import msgspec
 
 from lesson_kit.logs.content import NOTHING, Block, Contents, blocks, fewest_tokens
 from lesson_kit.logs.lines import entries, skipped
-from lesson_kit.logs.record import EPOCH, Log, Request, real_time
+from lesson_kit.logs.record import EPOCH, Log, Request, real_time, sums_by_model
 from lesson_kit.turn import MAIN, Restart
 from lesson_kit.usage import Tokens, Usage
 
 _STOP_REASONS = {"stop": "end_turn", "toolUse": "tool_use", "length": "max_tokens"}
+_TYPES = ("message", "compaction", "branch_summary", "usage")
 _CUT_SHORT = ("aborted", "error")
 
 
@@ -45,6 +46,9 @@ class _Line(msgspec.Struct, gc=False):
     message: _Message | None = None
     cwd: str | None = None
     summary: str | None = None
+    usage: _Usage | None = None
+    model: str | None = None
+    modelId: str | None = None
     content: msgspec.Raw = NOTHING
 
 
@@ -52,29 +56,60 @@ _DECODER = msgspec.json.Decoder(_Line)
 
 
 def read(lines: Iterable[bytes], file: Path, *, parts: bool) -> Log:
-    requests: list[Request] = []
+    log = Log([])
     contents = Contents()
     damaged: list[int] = []
     restart: Restart | None = None
+    summary_is_billed = False
+    model: str | None = None
 
     passing_over = () if parts else (b'{"role":"toolResult"', b'{"role":"user"')
-    types = ("message", "compaction")
-    for line in entries(lines, _DECODER, types, damaged, passing_over=passing_over):
+    decoded = entries(
+        lines, _DECODER, _TYPES, damaged, passing_over=passing_over, unless=b'"usage"'
+    )
+    for line in decoded:
         message = line.message if line.type == "message" else None
         if message and message.role == "assistant":
             if request := _request(message, line):
-                requests.append(request)
+                log.requests.append(request)
+                model = request.model
                 if parts:
+                    log.billed_summaries += bool(restart and summary_is_billed)
                     request.arrivals, request.restart, restart = contents.take(MAIN), restart, None
                     # pi does not send back a reply that was cut short.
                     if message.stop_reason not in _CUT_SHORT:
                         request.reply = contents.reply(blocks(message.content))
-        elif parts:
+            continue
+        model = line.modelId or model
+        if bill := _side_bill(line, model):
+            log.side_bills.append(bill)
+            if message and not log.notes:
+                log.notes.append(
+                    f"Tools in {file.name} used a model that it does not name; they are priced "
+                    "at the session's."
+                )
+        if parts:
             if line.type == "compaction":
                 contents.take(MAIN)
-                restart = "compaction"
+                restart, summary_is_billed = "compaction", bill is not None
             _note_arrival(line, message, contents)
-    return Log(requests, skipped(damaged, file))
+    log.notes += skipped(damaged, file)
+    log.unattributed = sums_by_model(log.side_bills)
+    return log
+
+
+def _side_bill(line: _Line, model: str | None) -> Request | None:
+    """What a summary, a tool or keeping the cache warm used. It is billed, but is not a turn."""
+    usage = line.message.usage if line.message else line.usage
+    if usage is None or line.type not in _TYPES:
+        return None
+    bill = _request(line.message or _Message("", usage=usage), line)
+    if bill:
+        bill.model = line.model or bill.model or model
+        # Tools that run side by side can agree in time and counts.
+        if bill.id and line.message:
+            bill.id += f" {line.message.tool_call_id}"
+    return bill
 
 
 def _request(message: _Message, line: _Line) -> Request | None:

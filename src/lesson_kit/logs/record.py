@@ -1,12 +1,14 @@
 """What a reader finds in a file, before it is put together as a session."""
 
+from collections import Counter, defaultdict
 from datetime import UTC, datetime
 
 import msgspec
+from msgspec.structs import replace
 
 from lesson_kit.session import Source
 from lesson_kit.turn import MAIN, Gap, Part, Restart
-from lesson_kit.usage import Usage
+from lesson_kit.usage import COUNTS, Usage
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -25,6 +27,14 @@ class Request(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     reply: tuple[Part, ...] = ()
 
 
+class Result(msgspec.Struct, frozen=True, gc=False):
+    """A `result` line of stream-json."""
+
+    session_id: str
+    sums: tuple[Usage, ...]  # one for each model
+    requests: int  # how many came before it
+
+
 class Log(msgspec.Struct):
     requests: list[Request]
     notes: list[str] = []
@@ -34,6 +44,17 @@ class Log(msgspec.Struct):
     session_id: str | None = None  # Claude Code's, which its subagents' files repeat
     stated_cost: float = 0  # the sum of a table's own cost column
     dated: bool = True  # false if times count from EPOCH, as the session's start
+    # What `unattributed` was worked out from, so that a folder can count each once.
+    results: list[Result] = []
+    side_bills: list[Request] = []  # pi's usage outside replies
+    billed_summaries: int = 0  # the restarts whose summary is among those
+
+
+def sums_by_model(bills: list[Request]) -> tuple[Usage, ...]:
+    sums: defaultdict[str | None, Counter[str]] = defaultdict(Counter)
+    for bill in bills:
+        sums[bill.model].update({name: getattr(bill.usage, name) for name in COUNTS})
+    return tuple(replace(Usage(model=model), **counts) for model, counts in sums.items())
 
 
 def real_time(moment: datetime | None) -> datetime | None:

@@ -1,6 +1,8 @@
 """Response bodies of the Messages API, as a loop would log them."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,31 +12,65 @@ from lesson_kit.logs.content import Block, Contents, blocks
 from lesson_kit.logs.lines import UNREADABLE, entries, skipped
 from lesson_kit.logs.record import Log, Request
 from lesson_kit.meter.responses import response_turn
+from lesson_kit.text import several
 from lesson_kit.turn import Part
 
 # The simulated API's ids start this way.
 _SIMULATED = "msg_sim"
 _DECODER = msgspec.json.Decoder(dict[str, Any])
+_COUNT = re.compile(rb"""output_tokens\\*["']?\s*[:=]\s*\d""")
 
 
-def response_in(entry: dict[str, Any]) -> dict[str, Any] | None:
-    """The entry itself if it is a response, or the one that it holds under `response`."""
-    for candidate in (entry, entry.get("response")):
-        if isinstance(candidate, dict) and isinstance(usage := candidate.get("usage"), dict):
-            # Stream events and other providers' responses have a usage too.
-            is_message = candidate.get("type", candidate.get("object", "message")) == "message"
-            if "input_tokens" in usage and (is_message or "content" in candidate):
-                return candidate
-    return None
+def responses_in(entry: dict[str, Any]) -> list[dict[str, Any]]:
+    """The entry itself if it is a response, or those that it holds, as objects or as JSON text."""
+    if _is_response(entry):
+        return [entry]
+    if entry.get("type") == "message_start":  # its output count is a placeholder
+        return []
+    held = ((key, _as_object(value)) for key, value in entry.items())
+    return [
+        value
+        for key, value in held
+        if _is_response(value) and (key == "response" or value.get("type") == "message")
+    ]
+
+
+def _as_object(value: object) -> dict[str, Any]:
+    if isinstance(value, str) and value.startswith("{"):
+        with suppress(*UNREADABLE):
+            return _DECODER.decode(value)
+    return value if isinstance(value, dict) else {}
+
+
+def _is_response(entry: dict[str, Any]) -> bool:
+    if not isinstance(usage := entry.get("usage"), dict):
+        return False
+    # Stream events and other providers' responses have a usage too.
+    is_message = entry.get("type", entry.get("object", "message")) == "message"
+    return "input_tokens" in usage and (is_message or "content" in entry)
+
+
+def _responses(lines: Iterable[bytes], file: Path, notes: list[str]) -> Iterator[dict[str, Any]]:
+    damaged: list[int] = []
+    others = 0
+    for entry in entries(lines, _DECODER, ("message", None), damaged):
+        found = responses_in(entry)
+        others += not found and bool(_COUNT.search(msgspec.json.encode(entry)))
+        yield from found
+    notes += skipped(damaged, file)
+    if others:
+        notes.append(
+            f"Skipped {several(others, 'line')} of {file.name} with token counts but no response "
+            "that can be read; log each one as response.model_dump_json()."
+        )
 
 
 def read(lines: Iterable[bytes], file: Path, *, parts: bool) -> Log:
     log = Log([])
     seen: set[str] = set()
-    damaged: list[int] = []
     unread = 0
     awaited: tuple[Part, ...] = ()
-    for response in filter(None, map(response_in, entries(lines, _DECODER, ("message",), damaged))):
+    for response in _responses(lines, file, log.notes):
         reply = blocks(msgspec.Raw(msgspec.json.encode(response.get("content"))))
         try:
             turn = response_turn(response | {"content": [{"type": block.type} for block in reply]})
@@ -56,7 +92,6 @@ def read(lines: Iterable[bytes], file: Path, *, parts: bool) -> Log:
         request.reply = Contents().reply(reply) if parts else ()
         log.requests.append(request)
         awaited = _results_of(reply)
-    log.notes = skipped(damaged, file)
     if unread:
         log.notes.append(f"Skipped {unread:,} of the responses in {file.name} as malformed.")
     return log
