@@ -11,6 +11,7 @@ from typer import Argument, Option
 from lesson_kit.cli.options import number
 from lesson_kit.errors import KitError
 from lesson_kit.models import CONTEXT_BUDGET, MODEL, OUTPUT_CAP
+from lesson_kit.terminal import progress_bar
 from lesson_kit.text import printable
 
 app = typer.Typer()
@@ -42,8 +43,9 @@ def run(
     as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
 ) -> None:
     """Run mini on a project, and print the size of each request."""
-    import anthropic
-    import httpx2
+    with progress_bar("Loading the SDK", 1):
+        import anthropic
+        import httpx2
 
     from lesson_kit import mini
     from lesson_kit.client import connect
