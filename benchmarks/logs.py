@@ -20,7 +20,9 @@ import psutil
 from transcripts import Writer
 
 import lesson_kit as kit
+from lesson_kit.analysis.composition import contents
 
+REAL_LOGS = Path(__file__).resolve().parents[2] / "shared" / "real" / "logs"
 MEGABYTES, ROUNDS = 1000, 3
 SHAPES = {"2,000 sessions": 2000, "2 sessions": 2}
 
@@ -104,3 +106,14 @@ def measure() -> Iterator[tuple[str, str, str]]:
             session = kit.load(next((home / str(megabytes)).glob("*/*.jsonl")))
             what = f"kit.load, {megabytes} MB ({len(session.turns):,} requests)"
             yield what, f"{time.perf_counter() - began:.2f} s", "grows with the file"
+    yield from unexplained_shares()
+
+
+def unexplained_shares() -> Iterator[tuple[str, str, str]]:
+    if not REAL_LOGS.is_dir():
+        return
+    for name, about in json.loads((REAL_LOGS / "expected.json").read_bytes()).items():
+        session = kit.load(REAL_LOGS / about["file"])
+        held = (kinds for turns in session.threads.values() for kinds in contents(turns))
+        share = sum(abs(kinds.get("unexplained", 0)) for kinds in held) / session.tokens_sent
+        yield f"Unexplained share of tokens sent, {name}", f"{share:.1%}", ""

@@ -83,7 +83,8 @@ def listing(model: str) -> "ModelInfo | None":
     from genai_prices.data_snapshot import get_snapshot
 
     try:
-        return get_snapshot().find_provider_model(model, None, None, None)[1]
+        # Claude Code writes `claude-opus-5[1m]` for the same model with its longer window.
+        return get_snapshot().find_provider_model(model.removesuffix("[1m]"), None, None, None)[1]
     except LookupError:
         return None
 

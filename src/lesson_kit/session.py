@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from decimal import Decimal
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -51,8 +53,8 @@ class Session(msgspec.Struct, omit_defaults=True):
     def threads(self) -> dict[str, list[Turn]]:
         """The turns of each thread, the main one first."""
         threads: dict[str, list[Turn]] = {MAIN: []}
-        for turn in self.turns:
-            threads.setdefault(turn.thread, []).append(turn)
+        for name, run in groupby(self.turns, attrgetter("thread")):
+            threads.setdefault(name, []).extend(run)
         return {name: turns for name, turns in threads.items() if turns}
 
     def thread(self, name: str | None = None) -> list[Turn]:

@@ -33,6 +33,7 @@ def usage(input=0, read=0, write=0, hour=0, output=0, searches=0, **more):
     [
         (OPUS, usage(600_000), "2.40"),
         (OPUS, usage(read=1_000_000), "0.20"),
+        (f"{OPUS}[1m]", usage(600_000), "2.40"),
         (OPUS, usage(1000, 100_000, 20_000, 10_000, 2000, searches=2), "0.264"),
         (OPUS, {"input_tokens": 0, "cache_creation_input_tokens": 1_000_000}, "5.00"),
         (OPUS, usage(100_000, output=10_000, searches=1, service_tier="batch"), "0.31"),

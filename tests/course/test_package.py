@@ -1,4 +1,5 @@
 import ast
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -75,3 +76,16 @@ def test_every_public_name_is_there_and_in_the_manual():
 @pytest.mark.parametrize("command", COMMANDS)
 def test_each_command_has_help_with_an_example(cli, command):
     assert f"Example: lesson-kit {command}" in " ".join(cli(command, "--help").out.split())
+
+
+def test_the_manuals_links_lead_somewhere():
+    root = Path(__file__).parents[2]
+    for page in [root / "README.md", *(root / "docs").glob("*.md")]:
+        links = re.findall(r"\]\((?!https://)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8"))
+        for file, anchor in links:
+            target = page.parent / file if file else page
+            assert target.is_file(), (page.name, file)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+                slugs = [re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings]
+                assert anchor in slugs, (page.name, anchor)

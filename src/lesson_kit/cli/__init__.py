@@ -1,5 +1,7 @@
 """The `lesson-kit` command. Each subcommand is a module with a typer `app`."""
 
+import atexit
+import gc
 import io
 import sys
 from importlib import import_module
@@ -39,7 +41,11 @@ def build_app(arguments: list[str]) -> typer.Typer:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        # A short command otherwise spends a tenth of its time looking for garbage that isn't there.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A terminal that cannot show a character should not end the command.
         sys.stdout.reconfigure(errors="backslashreplace")

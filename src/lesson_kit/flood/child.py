@@ -130,8 +130,10 @@ def limit_memory(more: int) -> None:
 
 def main(plan: Plan) -> None:
     # One small run first, so that loading the SDK and the counter is not taken for growth.
+    gc.disable()
     jobs.traces(mini.Feed(), 1)
-    gc.collect()
+    gc.freeze()
+    gc.enable()
     gauge = Gauge(plan)
     gauge.report()
     near, far = socket.socketpair()
