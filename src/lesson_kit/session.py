@@ -61,7 +61,9 @@ class Session(msgspec.Struct, omit_defaults=True):
         """The turns of one thread; by default the main one, or else the first."""
         threads = self.threads
         if name is None:
-            return next(iter(threads.values()), [])
+            first = next(iter(threads.values()), [])
+            # A lone request before the loop, such as one for a title, is not the agent's work.
+            return first if len(first) != 1 else max(threads.values(), key=len)
         if name not in threads:
             raise KitError(f"This session has no thread {name!r}, only {list(threads)}.")
         return threads[name]

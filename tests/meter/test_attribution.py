@@ -293,3 +293,10 @@ def test_watching_a_watched_client_again_records_once(tmp_path, capsys):
     Chat(client).say("Hello")
     assert len(kit.load(tmp_path / "run.jsonl").turns) == 1
     assert capsys.readouterr().out.count("turn 1") == 1
+
+
+def test_a_request_for_a_title_is_not_taken_for_the_agent():
+    client, session = watched()
+    Chat(client).say("Write a title.")
+    Chat(client).say(PROSE).say("Go on.")
+    assert session.sizes == [turn.size for turn in session.turns[1:]]

@@ -63,9 +63,9 @@ def grade(
     as_json: Annotated[bool, typer.Option("--json", help="Print the marks as JSON.")] = False,
 ) -> None:
     """Mark the assignments with nbgrader. This runs your students' code."""
-    import json
 
     from lesson_kit.classroom.instructor import marks
+    from lesson_kit.cli.as_json import print_json
 
     print(
         "Grading runs your students' code on this computer. It runs with the kit offline, no API "
@@ -82,9 +82,7 @@ def grade(
             for one in graded.marks
         ]
         files = {"marks_file": str(graded.marks_file), "summary_file": str(graded.summary_file)}
-        print(
-            json.dumps({"out_of": graded.out_of, "marks": rows, "unmatched": graded.strays} | files)
-        )
+        print_json({"out_of": graded.out_of, "marks": rows, "unmatched": graded.strays} | files)
         return
     for mark in graded.marks:
         if mark.note:

@@ -1,6 +1,5 @@
 """lesson-kit count: what files would add to a session."""
 
-import json
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -25,6 +24,7 @@ def count(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Say what each file would add and cost, and whether to send it."""
+    from lesson_kit.cli.as_json import print_json
     from lesson_kit.counting import count_file
 
     room = {"used": number(used), "budget": number(budget)}
@@ -47,7 +47,7 @@ def count(
         )
         if as_json:
             figures = {"files": [each.as_dict() for each in counts], "total": together.as_dict()}
-            print(json.dumps(figures, indent=2, default=float))
+            print_json(figures)
         elif len(counts) > 1:
             print(together)
     if problems:

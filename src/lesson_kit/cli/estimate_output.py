@@ -1,6 +1,5 @@
 """What `lesson-kit estimate` prints. Plain text, since loading rich would take too long."""
 
-import json
 import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -10,6 +9,7 @@ from lesson_kit.analysis.forecast import Forecast
 from lesson_kit.analysis.remedies import ASSUMPTION, Remedy, ranked_models, ranked_remedies
 from lesson_kit.analysis.what_if import assumptions
 from lesson_kit.analysis.window import overflow
+from lesson_kit.cli.as_json import print_json
 from lesson_kit.session import Session
 from lesson_kit.text import dollars, printable
 
@@ -20,7 +20,7 @@ BAR_WIDTH, PAGE_WIDTH = 40, 100
 def show_forecast(forecast: Forecast, *, as_json: bool) -> None:
     if as_json:
         fields = ("total", "low", "high", "step", "seen", "sizes", "notes")
-        _print_json({"source": "projected"} | {name: getattr(forecast, name) for name in fields})
+        print_json({"source": "projected"} | {name: getattr(forecast, name) for name in fields})
         return
     sizes, tallest = forecast.sizes, max(forecast.sizes)
     rows = [
@@ -41,7 +41,7 @@ def show_session(session: Session, *, compare: bool, as_json: bool) -> None:
     ranked = (ranked_models if compare else ranked_remedies)(session)
     notes = [*session.notes, *assumptions(session), *filter(None, [session.credit])]
     if as_json:
-        _print_json(_figures(session, notes) | {"models" if compare else "remedies": _rows(ranked)})
+        print_json(_figures(session, notes) | {"models" if compare else "remedies": _rows(ranked)})
         return
     _print_turns(session)
     _print_notes([_headline(session), *notes])
@@ -120,7 +120,3 @@ def _print_notes(notes: Iterable[str]) -> None:
     print()
     for note in notes:
         print(textwrap.fill(printable(note), PAGE_WIDTH, break_on_hyphens=False), end="\n\n")
-
-
-def _print_json(figures: dict[str, Any]) -> None:
-    print(json.dumps(figures, default=float))

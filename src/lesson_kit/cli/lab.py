@@ -45,7 +45,7 @@ def lab(
         os.environ["LESSON_KIT_LIVE"] = "1"
     # A "python3" kernel registered by another installation would not have the kit.
     os.environ["JUPYTER_PREFER_ENV_PATH"] = "1"
-    page = {"page_config_hook": _without_nbgrader}
+    page = {"page_config_hook": _without_distractions}
     LabApp.initialize_server(  # type: ignore[no-untyped-call]
         [*_settings(folder, first), *context.args], tornado_settings=page
     ).start()
@@ -69,6 +69,7 @@ def _settings(folder: Path, first_notebook: Path) -> list[str]:
     ]
 
 
-def _without_nbgrader(handler: object, page: dict[str, Any]) -> dict[str, Any]:
-    """Where the `classroom` extra is installed, keep its menus from learners."""
-    return page | {"disabledExtensions": [*page["disabledExtensions"], "@jupyter/nbgrader"]}
+def _without_distractions(handler: object, page: dict[str, Any]) -> dict[str, Any]:
+    """No offer of news, and none of nbgrader's menus where the `classroom` extra is installed."""
+    unwanted = ["@jupyterlab/apputils-extension:announcements", "@jupyter/nbgrader"]
+    return page | {"disabledExtensions": [*page["disabledExtensions"], *unwanted]}

@@ -50,6 +50,7 @@ def report(
 ) -> None:
     """Say what a session sent, what it cost and what to change; or list a folder's sessions."""
     from lesson_kit.cli import report_output as output
+    from lesson_kit.cli.as_json import print_json
     from lesson_kit.files import write_whole
     from lesson_kit.text import printable
 
@@ -77,8 +78,10 @@ def report(
         sys.stdout.buffer.write(output.as_csv(shown.rows()).encode())
         for note in shown.notes:
             print(printable(note), file=sys.stderr)
+    elif as_json:
+        print_json(shown.figures())
     else:
-        print(output.as_json(shown.figures()) if as_json else shown.text())
+        print(shown.text())
 
 
 def _refuse_to_overwrite(target: Path, source: Path) -> None:

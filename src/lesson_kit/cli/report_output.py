@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 import os
 from decimal import Decimal
 from pathlib import Path
@@ -128,11 +127,6 @@ class OfFolder:
 
 def _figures(totals: Totals) -> Row:
     return msgspec.structs.asdict(totals) | {"cost": totals.cost and tidy_amount(totals.cost)}
-
-
-def as_json(figures: Row) -> str:
-    # The standard library indents in Python, which takes as long as reading 100 MB of logs.
-    return msgspec.json.format(json.dumps(figures, default=float))
 
 
 def as_csv(rows: list[Row]) -> str:

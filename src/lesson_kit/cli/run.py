@@ -1,6 +1,5 @@
 """`lesson-kit run`: give mini a task."""
 
-import json
 import sys
 from pathlib import Path
 from typing import Annotated, Any, cast
@@ -48,6 +47,7 @@ def run(
         import httpx2
 
     from lesson_kit import mini
+    from lesson_kit.cli.as_json import print_json
     from lesson_kit.client import connect
     from lesson_kit.offline.scripts import count_tests
 
@@ -79,7 +79,7 @@ def run(
             "notes": session.notes,
             "turns": list(session.rows()),
         }
-        print(json.dumps(figures, indent=2, default=float))
+        print_json(figures)
     if session.answer is None:
         raise typer.Exit(1)
 
