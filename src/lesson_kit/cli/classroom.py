@@ -63,13 +63,12 @@ def grade(
     as_json: Annotated[bool, typer.Option("--json", help="Print the marks as JSON.")] = False,
 ) -> None:
     """Mark the assignments with nbgrader. This runs your students' code."""
-
     from lesson_kit.classroom.instructor import marks
     from lesson_kit.cli.as_json import print_json
 
     print(
-        "Grading runs your students' code on this computer. It runs with the kit offline, no API "
-        "key and an\nempty home folder, but it is not a sandbox: it can reach your files and the "
+        "Grading runs your students' code on this computer: offline, with no API key and an empty "
+        "home folder.\nIt is not a sandbox: code that means to can reach your files and the "
         "network.",
         file=sys.stderr,
         flush=True,
