@@ -92,3 +92,11 @@ def test_bar_heights_are_in_proportion_to_the_tokens():
 
 def test_a_long_session_sends_the_browser_a_small_picture():
     assert len(kit.explore(job(10_000)).view.value) < 30_000
+
+
+def test_the_sliders_say_what_the_budget_alone_saves():
+    job = kit.load("long-job")
+    sliders = kit.what_if_sliders(job)
+    sliders.controls["cache"].value, sliders.controls["budget"].value = "5m", 50_000
+    without, within = (kit.what_if(job, cache="5m", budget=one).cost for one in (None, 50_000))
+    assert f"this budget saves <span>$</span>{without - within:.2f}." in sliders.view.value
