@@ -15,10 +15,10 @@ from pathlib import Path
 
 import nbformat
 
-from lesson_kit.classroom import bank
-from lesson_kit.classroom.grading.prepare import ASSIGNMENT, Register, question, variables
-from lesson_kit.classroom.question import Choice, Function
 from lesson_kit.core.files import write_whole
+from lesson_kit.course import bank
+from lesson_kit.course.question import Choice, Function
+from lesson_kit.extras.grading.prepare import ASSIGNMENT, Register, question, variables
 
 STUDENTS = 30
 
@@ -45,7 +45,7 @@ def right_answer(key: object, variable: str) -> str:
 
 def for_nbgrader(id: str, answers: dict[str, str]) -> str:
     """The answers, each followed by the kit's check as a test that is worth a point."""
-    setup = f"from lesson_kit.classroom import bank\nstudent = {id!r}"
+    setup = f"from lesson_kit.course import bank\nstudent = {id!r}"
     cells = [nbformat.v4.new_code_cell(setup)]
     for name, variable in variables(ASSIGNMENT).items():
         key = f"bank.find({name!r}).question(student, 'assignment').key"

@@ -10,7 +10,7 @@ import httpx2
 import lesson_kit as kit
 from lesson_kit import flood, stream
 from lesson_kit.core.models import COURSE_MODEL
-from lesson_kit.flood.trial import MB
+from lesson_kit.extras.flood.trial import MB
 
 TASK = [{"role": "user", "content": "Write the file."}]
 TOOLS = [{"name": "run_command", "input_schema": {"type": "object"}}]

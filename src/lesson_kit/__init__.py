@@ -1,43 +1,25 @@
-"""Measure an AI agent's context. Each name loads its module on first use; the .pyi has its type."""
+"""Measure an AI agent's context. `__init__.pyi` lists the names, and each loads on first use."""
 
+import ast
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
-_NAMES_BY_MODULE = {
-    "core.errors": ["KitError"],
-    "core.files": ["DATA"],
-    "core.usage": ["request_size"],
-    "core.models": ["MODEL", "window"],
-    "core.prices": ["cost", "cost_parts", "rates", "set_price"],
-    "counting": ["count_file", "count_request", "request_parts", "split_tokens", "tokens_in"],
-    "core.session": ["Session"],
-    "recorder": ["watch"],
-    "recorder.connect": ["connect"],
-    "logs": ["load"],
-    "analysis.breakdown": ["breakdown", "cache_misses", "calls"],
-    "analysis.estimate": ["estimate"],
-    "analysis.forecast": ["forecast"],
-    "analysis.what_if": ["compare_models", "remedies", "what_if"],
-    "views.widgets": ["calculator", "explore", "what_if_sliders"],
-    "views.report": ["report"],
-    "classroom.study": [
-        *("check", "exercise", "hint", "progress", "solution", "student"),
-        *("borrow_if_blank", "starter_file"),
-    ],
-    "classroom.scoreboard": ["Scoreboard", "sample_copy"],
+_MODULE_OF = {
+    alias.name: line.module
+    for line in ast.parse(Path(__file__).with_suffix(".pyi").read_bytes()).body
+    if isinstance(line, ast.ImportFrom) and line.module
+    for alias in line.names
 }
-_MODULES = {"plot": "views.plot", "mini": "mini", "flood": "flood"}
-_MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
-
-__all__ = sorted([*_MODULE_OF, *_MODULES])
+__all__ = sorted(_MODULE_OF)
 
 
 def __getattr__(name: str) -> Any:
-    if name in _MODULES:
-        return import_module(f"{__name__}.{_MODULES[name]}")
-    if name in _MODULE_OF:
-        return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if _MODULE_OF[name] == __name__:
+        return import_module(f"{__name__}.{name}")
+    return getattr(__import__(_MODULE_OF[name], fromlist=[name]), name)
 
 
 def __dir__() -> list[str]:

@@ -1,6 +1,6 @@
 import pytest
 
-from lesson_kit.classroom import study
+from lesson_kit.course import study
 
 
 @pytest.fixture(autouse=True)

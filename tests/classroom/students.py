@@ -2,9 +2,9 @@
 
 import json
 
-from lesson_kit.classroom import bank
-from lesson_kit.classroom.bank import normal_id
-from lesson_kit.classroom.question import Choice, Function
+from lesson_kit.course import bank
+from lesson_kit.course.bank import normal_id
+from lesson_kit.course.question import Choice, Function
 
 
 def key_of(name, id):

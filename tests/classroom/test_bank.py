@@ -6,11 +6,11 @@ from fractions import Fraction
 import pytest
 
 import lesson_kit as kit
-from lesson_kit.classroom import bank
-from lesson_kit.classroom.bank import Draw, normal_id
-from lesson_kit.classroom.question import DOLLARS, TOKENS, Function, Mistake, Number, Question
 from lesson_kit.core import prices
 from lesson_kit.core.models import COURSE_MODEL
+from lesson_kit.course import bank
+from lesson_kit.course.bank import Draw, normal_id
+from lesson_kit.course.question import DOLLARS, TOKENS, Function, Mistake, Number, Question
 
 STUDENTS = ["", *(f"student{number}" for number in range(60))]
 # The final project runs a whole agent for each answer, and has tests of its own.

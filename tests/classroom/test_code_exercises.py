@@ -3,7 +3,7 @@
 import pytest
 
 import lesson_kit as kit
-from lesson_kit.classroom import bank
+from lesson_kit.course import bank
 
 SIZE = "(u.input_tokens + (u.cache_read_input_tokens or 0) + (u.cache_creation_input_tokens or 0))"
 HELPERS = """

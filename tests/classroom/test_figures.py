@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lesson_kit.classroom.question import DOLLARS, PERCENT, TOKENS, TURN, Unclear
+from lesson_kit.course.question import DOLLARS, PERCENT, TOKENS, TURN, Unclear
 
 
 @pytest.mark.parametrize(

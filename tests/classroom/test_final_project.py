@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from lesson_kit.classroom import bank
-from lesson_kit.classroom.bank.final_project import LEAN_AGENT, WASTES, agent_in, source_with
+from lesson_kit.course import bank
+from lesson_kit.course.bank.final_project import LEAN_AGENT, WASTES, agent_in, source_with
 
 PROJECT = bank.find("final-project")
 NAMES = [

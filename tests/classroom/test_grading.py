@@ -14,10 +14,10 @@ import psutil
 import pytest
 from classroom.students import add_cell, answer, cell, hand_in, key_of, solved
 
-from lesson_kit.classroom import bank
-from lesson_kit.classroom.grading import grade
-from lesson_kit.classroom.grading.prepare import function_of
 from lesson_kit.core.files import NOTEBOOKS
+from lesson_kit.course import bank
+from lesson_kit.extras.grading import grade
+from lesson_kit.extras.grading.prepare import function_of
 
 EXERCISES = ["three-part-sum", "write-request-size", "price-of-counting", "sum-of-the-bars"]
 ROSTER = """id;name

@@ -3,10 +3,10 @@
 import re
 from pathlib import Path
 
-from lesson_kit.classroom import bank
-from lesson_kit.classroom.grading.prepare import ASSIGNMENT
-from lesson_kit.classroom.grading.roster import read_roster
 from lesson_kit.core.files import NOTEBOOKS
+from lesson_kit.course import bank
+from lesson_kit.extras.grading.prepare import ASSIGNMENT
+from lesson_kit.extras.grading.roster import read_roster
 
 GUIDE = (Path(__file__).parents[2] / "docs" / "teaching.md").read_text(encoding="utf-8")
 

@@ -8,8 +8,8 @@ import nbformat
 import pytest
 from classroom.students import key_of
 
-from lesson_kit.classroom import bank
-from lesson_kit.classroom.grading.prepare import ASSIGNMENT
+from lesson_kit.course import bank
+from lesson_kit.extras.grading.prepare import ASSIGNMENT
 
 CLASS, HANDOUTS = Path("class"), Path("class/handouts")
 

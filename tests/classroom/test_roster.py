@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lesson_kit.classroom.grading.roster import Student, read_roster
 from lesson_kit.core.errors import KitError
+from lesson_kit.extras.grading.roster import Student, read_roster
 
 CLEAN = "id,name\n1001,Ada Lovelace\n1002,مریم میرزاخانی\n"
 STUDENTS = [("1001", "Ada Lovelace"), ("1002", "مریم میرزاخانی")]

@@ -5,9 +5,10 @@ from pathlib import Path
 import pytest
 
 import lesson_kit as kit
-from lesson_kit.classroom import bank, start_assignment
-from lesson_kit.classroom.question import Question
-from lesson_kit.classroom.study import PROGRESS_FILE, to_html
+from lesson_kit.classroom import start_assignment
+from lesson_kit.course import bank
+from lesson_kit.course.question import Question
+from lesson_kit.course.study import PROGRESS_FILE, to_html
 
 SUM = "three-part-sum"
 

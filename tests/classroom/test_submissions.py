@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 from classroom.students import hand_in
 
-from lesson_kit.classroom.grading.prepare import Register, handout
-from lesson_kit.classroom.grading.roster import Roster, Student
-from lesson_kit.classroom.grading.submissions import NO_OWNER, find_submissions
 from lesson_kit.core.errors import KitError
 from lesson_kit.core.files import NOTEBOOKS
+from lesson_kit.extras.grading.prepare import Register, handout
+from lesson_kit.extras.grading.roster import Roster, Student
+from lesson_kit.extras.grading.submissions import NO_OWNER, find_submissions
 
 STUDENTS = {
     "ada": Student("ada", "Ada Lovelace", ("al12",)),

@@ -4,7 +4,7 @@ import pytest
 
 GUARD = """
 import sys
-from lesson_kit.classroom.grading.kernel import refuse_other_hosts
+from lesson_kit.extras.grading.kernel import refuse_other_hosts
 
 def refuse_and_record(event, arguments):
     try:

@@ -9,12 +9,12 @@ import pytest
 from refresh_notebooks import execute, make_repeatable, notebooks_named
 
 import lesson_kit as kit
-from lesson_kit.classroom import bank
 from lesson_kit.core.files import NOTEBOOKS
+from lesson_kit.course import bank
 from lesson_kit.offline import SimulatedAPI
 
 PATHS = sorted(NOTEBOOKS.glob("*.ipynb"))
-MEASURES_THE_MACHINE = "07"
+MEASURES_THE_MACHINE = "10"
 WIDGETS = r"kit\.(explore|what_if_sliders|calculator)\("
 each_notebook = pytest.mark.parametrize("path", PATHS, ids=lambda path: path.stem[:2])
 

@@ -13,8 +13,8 @@ from lesson_kit.cli import COMMANDS
 PACKAGE = Path(kit.__file__).parent
 # Lowest first. A module imports only what comes before it.
 ORDER = [
-    *("core", "counting", "stream", "offline", "recorder", "logs", "analysis", "mini"),
-    *("recordings", "views", "classroom", "flood", "cli", "__main__"),
+    *("core", "counting", "stream", "offline", "recorder", "analysis", "mini"),
+    *("recordings", "views", "course", "classroom", "extras", "flood", "cli", "__main__"),
 ]
 HEAVY = ("anthropic", "pandas", "matplotlib", "ipywidgets", "genai_prices", "ctok")
 

@@ -1,55 +1,16 @@
 """What notebooks 1 to 5 and 8 say in words about the figures in their cells."""
 
-import re
-from types import SimpleNamespace
-
-import nbformat
 import pytest
-from refresh_notebooks import notebooks_named
+from course.learner import notebook, work_through
 
 import lesson_kit as kit
 from lesson_kit import mini
 from lesson_kit.analysis.breakdown import ranked_calls, tokens_sent_by_kind
 from lesson_kit.analysis.what_if import ranked_remedies
-from lesson_kit.classroom import bank, study
-from lesson_kit.classroom.bank.final_project import LEAN_AGENT
+from lesson_kit.course import study
+from lesson_kit.course.bank.final_project import LEAN_AGENT
 
 JOB = kit.load("first-job")
-
-
-def work_through(number, folder):
-    """A notebook's variables after it has run, with each function's solution typed in."""
-    scope = {}
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(folder)
-        patch.setenv("LESSON_KIT_LIVE", "1" if number in ("03", "04") else "0")
-        patch.setenv("ANTHROPIC_API_KEY", "dummy")
-        patch.setenv("ANTHROPIC_BASE_URL", "http://127.0.0.1:1")  # a live request would fail
-        study._desk.cache_clear()
-        for cell in nbformat.read(*notebooks_named([number]), as_version=4).cells:
-            if cell.cell_type == "code":
-                exec(with_solution(cell.source), scope)
-        done = [entry.exercise for entry in study._desk().entries() if entry.status == "done"]
-        study._desk.cache_clear()
-    return SimpleNamespace(**scope, exercises_done=done)
-
-
-def with_solution(source):
-    checked = re.search(r'kit\.check\("(.*?)"', source)
-    if not checked or not source.startswith("def "):
-        return source
-    key = bank.find(checked[1]).question().key
-    assert f"def {key.signature}:" in source.replace('"', "'")
-    solution = key.shown.strip().removeprefix("```python").removesuffix("```")
-    return solution + source[checked.start() :]
-
-
-def notebook(number):
-    @pytest.fixture(scope="module")
-    def variables(tmp_path_factory):
-        return work_through(number, tmp_path_factory.mktemp(number))
-
-    return variables
 
 
 one, two, three, four, five = map(notebook, ("01", "02", "03", "04", "05"))

@@ -1,8 +1,8 @@
-"""The exercises of notebooks 6 and 7 take what is right, and refuse what is nearly right."""
+"""The exercises of notebooks 9 and 10 take what is right, and refuse what is nearly right."""
 
 import pytest
 
-from lesson_kit.classroom import bank
+from lesson_kit.course import bank
 
 STUDENTS = ["", "ada", "bo", "20270004"]
 

@@ -8,10 +8,11 @@ import nbformat
 import pytest
 
 import lesson_kit as kit
-from lesson_kit import flood, mini
+from lesson_kit import mini
 from lesson_kit.core.files import NOTEBOOKS
-from lesson_kit.flood.trial import MB
-from lesson_kit.flood.worker import READER_BYTES_PER_SECOND
+from lesson_kit.extras import flood
+from lesson_kit.extras.flood.trial import MB
+from lesson_kit.extras.flood.worker import READER_BYTES_PER_SECOND
 
 
 @pytest.fixture(scope="module")
@@ -133,7 +134,7 @@ def test_the_table_takes_what_the_chart_takes(trials):
 
 
 def test_the_notebooks_prose_agrees_with_its_outputs():
-    notebook = nbformat.read(NOTEBOOKS / "07_the_progress_label_flood.ipynb", as_version=4)
+    notebook = nbformat.read(NOTEBOOKS / "10_the_progress_label_flood.ipynb", as_version=4)
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     shown = "\n".join(o.get("text") or o.get("data", {}).get("text/plain", "") for o in outputs)
     prose, bounds = str([cell.source for cell in notebook.cells]), mini.Bounds()

@@ -24,7 +24,7 @@ from logs.made_up import (
 )
 
 import lesson_kit as kit
-from lesson_kit.logs.folder import folder_report
+from lesson_kit.extras.logs.folder import folder_report
 
 
 def by_session(listing, name):
@@ -150,7 +150,7 @@ def test_spawned_workers_give_the_same_figures(figures, tmp_path):
         write(tmp_path / f"{n}.jsonl", assistant("shared", 100), assistant(str(n), 200 + n, at=n))
     script = (
         "import multiprocessing, sys; from lesson_kit import cli;"
-        "from lesson_kit.logs import folder;"
+        "from lesson_kit.extras.logs import folder;"
         "multiprocessing.set_start_method('spawn'); folder.BATCH_BYTES = 1; cli.main(sys.argv[1:])"
     )
     command = [sys.executable, "-c", script, "report", tmp_path, "--json"]

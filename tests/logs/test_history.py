@@ -8,7 +8,7 @@ from logs.made_up import OPUS, SONNET, assistant, call, parts, result, text, usa
 import lesson_kit as kit
 from lesson_kit.analysis.breakdown import contents
 from lesson_kit.core import attribution
-from lesson_kit.logs.folder import folder_report
+from lesson_kit.extras.logs.folder import folder_report
 
 THINKING = {"type": "thinking", "thinking": "t" * 3060}
 

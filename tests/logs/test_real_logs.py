@@ -8,7 +8,7 @@ import pytest
 
 import lesson_kit as kit
 from lesson_kit.analysis.breakdown import contents
-from lesson_kit.logs.folder import folder_report
+from lesson_kit.extras.logs.folder import folder_report
 
 # The most of each log's tokens sent that may be unexplained. The last two went through a proxy
 # that rewrote their history.

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from lesson_kit.classroom import bank
-from lesson_kit.classroom.question import Choice, Function
+from lesson_kit.course import bank
+from lesson_kit.course.question import Choice, Function
 
 RELEASE = Path(__file__).parent / "ba7cc13"
 # For each exercise, its function's name, or what `digest` gave in that release.

@@ -62,7 +62,7 @@ def typical(like: Like, turns: int = 20) -> Typical:
     if name == "claude-code":
         return CLAUDE_CODE
     if name == "mini":
-        from lesson_kit.logs import load
+        from lesson_kit.extras.logs import load
 
         like = load("first-job")
     if not isinstance(like, Session) or len(like.thread()) < 2:

@@ -36,7 +36,7 @@ def prepare(
 
     Run it again, with the whole roster, when someone joins or leaves. No handout is replaced.
     """
-    from lesson_kit.classroom.grading.prepare import prepare
+    from lesson_kit.extras.grading.prepare import prepare
 
     folder, names = folder.expanduser(), exercises.replace(",", " ").split()
     made = prepare(roster, folder, names, id_column, name_column or ())
@@ -55,7 +55,7 @@ def grade(
     as_json: Annotated[bool, Option("--json", help="Print the marks as JSON.")] = False,
 ) -> None:
     """Mark the assignments. This runs your students' code."""
-    from lesson_kit.classroom.grading.grade import grade
+    from lesson_kit.extras.grading.grade import grade
 
     print(
         "Grading runs your students' code on this computer: offline, with no API key and an empty "

@@ -59,7 +59,7 @@ def report(
     if first and last and first > last:
         raise KitError(f"--since {first} is later than --until {last}.")
     if source.is_dir():
-        from lesson_kit.logs.folder import folder_report
+        from lesson_kit.extras.logs.folder import folder_report
 
         if html is not None:
             raise KitError("--html shows one session; give it one of the files in this folder.")
@@ -67,7 +67,7 @@ def report(
         rows, notes = figures["sessions"], figures["notes"]
         text = "" if as_json else _folder_text(figures)
     else:
-        from lesson_kit.logs import load
+        from lesson_kit.extras.logs import load
         from lesson_kit.views.report import report as report_of
 
         if first or last:

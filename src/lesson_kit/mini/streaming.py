@@ -1,4 +1,4 @@
-"""Show a run as it happens, with a limit on everything that could grow. Notebook 7 tests each."""
+"""Show a run as it happens, with a limit on everything that could grow. Notebook 10 tests each."""
 
 import json
 import sys

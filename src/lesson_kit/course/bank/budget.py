@@ -1,0 +1,288 @@
+"""Notebook 4: why the budget sits far below the window."""
+
+import copy
+import json
+from contextlib import suppress
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+from lesson_kit.core.content import Json, blocks, text_of
+from lesson_kit.core.models import COURSE_MODEL
+from lesson_kit.core.prices import Rates, charge
+from lesson_kit.core.usage import Usage
+from lesson_kit.course import bank
+from lesson_kit.course.bank import Draw, exercise
+from lesson_kit.course.bank.usage import SIZE_MISTAKES, request_size, sdk_usages
+from lesson_kit.course.question import (
+    DOLLARS,
+    PERCENT,
+    TOKENS,
+    TURN,
+    Code,
+    Function,
+    Mistake,
+    Number,
+    Question,
+    Wrong,
+    attempt,
+)
+
+# The questions state these, so that neither a price update nor another model moves an answer.
+RATES = Rates(Decimal(4), Decimal(20), cache_read=Decimal("0.20"), cache_write=Decimal(5))
+WINDOW, BUDGET = 1_000_000, 150_000
+
+
+def price(usage: Usage) -> Fraction:
+    return Fraction(charge(usage, RATES).total)
+
+
+@exercise(notebook=4)
+def cost_of_a_turn(draw: Draw) -> Question:
+    size, new = draw.number(300_000, 900_000, step=5_000), draw.number(5_000, 15_000, step=2_500)
+    cost = price(Usage(size))
+    only_new = "That pays for the new tokens only. The whole request is billed, every turn."
+    twice = f"The {size:,} already includes the new tokens, so you counted those twice."
+    mistakes = [
+        Mistake(bank.SENT_ONCE, price(Usage(new)), only_new),
+        Mistake("what a turn adds is extra to its request", price(Usage(size + new)), twice),
+        Mistake("prices are per thousand tokens", cost * 1_000, "The price is for a million."),
+    ]
+    return Question(
+        f"A session has grown large. This turn adds {new:,} tokens, which brings the request to "
+        f"{size:,}. Input costs ${RATES.input} per million tokens, and caching is off.\n\n"
+        "What does the input of this one turn cost?",
+        Number(cost, DOLLARS, mistakes),
+        hint="How many millions of tokens does this request hold?",
+        solution=f"{size:,} tokens × ${RATES.input} per million = {DOLLARS.show(cost)}. The next "
+        "turn costs that again, and a little more.",
+    )
+
+
+def over_budget(usage: Any, budget: int) -> Any:
+    read = usage.cache_read_input_tokens or 0
+    written = usage.cache_creation_input_tokens or 0
+    return usage.input_tokens + read + written > budget
+
+
+@exercise(notebook=4)
+def write_budget_check(draw: Draw) -> Question:
+    fresh, written = draw.number(20_000, 30_000), draw.number(5_000, 9_000)
+    usage = Usage(fresh, draw.number(60_000, 90_000), written, output_tokens=300)
+
+    def cases() -> list[tuple[Any, ...]]:
+        # Budgets on both sides of each wrong size, so that each mistake shows itself.
+        whole, *with_gaps = sdk_usages(usage)
+        budgets = [usage.input_tokens - 1, usage.size + usage.output_tokens]
+        budgets += [usage.input_tokens, usage.size - usage.cache_read_input_tokens]
+        budgets += [usage.size - 1, usage.size + 1, usage.size]
+        edges = [(one, request_size(one) - less) for one in with_gaps for less in (0, 1)]
+        return [(whole, budget) for budget in budgets] + edges
+
+    mistakes = [
+        one._replace(answer=lambda usage, budget, size=one.answer: size(usage) > budget)
+        for one in SIZE_MISTAKES
+    ]
+    equal = Mistake(
+        "reaching the budget is passing it",
+        lambda usage, budget: request_size(usage) >= budget,
+        "A request of exactly the budget is not over it.",
+    )
+    return Question(
+        "Write `over_budget(usage, budget)`. It returns `True` if the request was larger than "
+        "`budget` tokens, and `False` if not. `usage` is the SDK's object. Caching may be on, and "
+        "either cache field can be `None`.",
+        Function(over_budget, cases, [*mistakes, equal]),
+        hint="A request's size is the sum of three fields, as in notebook 1.",
+        solution="Compare the three-part sum with the budget. With `input_tokens` alone, an agent "
+        "that uses the cache would never compact.",
+    )
+
+
+def compact(ask: Code, task: str, messages: list[Any]) -> list[Any]:
+    question = "Summarise the work so far: what you did, what you found and what is left."
+    response = ask([*messages, {"role": "user", "content": question}])
+    summary = "".join(block.text for block in response.content if block.type == "text")
+    return [{"role": "user", "content": f"{task}\n\nYour summary of the work so far:\n{summary}"}]
+
+
+def _as_sent(messages: Any, whose: str) -> list[Json]:
+    """`messages` as plain JSON. Raises `Wrong` if the API could not read them."""
+    with suppress(AttributeError, LookupError, TypeError):
+        sent: list[Json] = json.loads(json.dumps(messages, default=lambda block: block.to_dict()))
+        if sent and all(one["role"] and blocks(one["content"]) for one in sent):
+            return [one | {"text": text_of(one["content"])} for one in sent]
+    raise Wrong(f'{whose} a list of messages, like `[{{"role": "user", "content": "..."}}]`.')
+
+
+def _try_compaction(function: Code, task: str, summary: str, *, thinks: bool) -> None:
+    from anthropic.types import Message
+
+    thinking = [{"type": "thinking", "thinking": "", "signature": "old-signature"}] * thinks
+    response = {"id": "msg_1", "type": "message", "role": "assistant", "model": COURSE_MODEL}
+    rest = {"stop_reason": "end_turn", "usage": {"input_tokens": 900, "output_tokens": 40}}
+    use = {"type": "tool_use", "id": "old-call", "name": "list_files", "input": {}}
+    result = {"type": "tool_result", "tool_use_id": "old-call", "content": "old-result"}
+    history = [
+        {"role": "user", "content": task},
+        {"role": "assistant", "content": [use]},
+        {"role": "user", "content": [result]},
+    ]
+    requests = []
+
+    def ask(messages: Any) -> Message:
+        requests.append(copy.deepcopy(messages))
+        return Message.model_validate({**response, **rest, "content": thinking + blocks(summary)})
+
+    returned = attempt(function, ask, task, history)
+    if len(requests) != 1:
+        raise Wrong(f"Call `ask` once, for the summary. You called it {len(requests)} times.")
+    sent = _as_sent(requests[0], "Give `ask`")
+    if len(sent) < 3 or task not in sent[0]["text"] or "old-result" not in str(sent[2]):
+        why = "The model can summarise only what you send, so give `ask` all of `messages`."
+        raise Wrong(why, "the API remembers the conversation")
+    if "summar" not in sent[-1]["text"].lower() or sent[-1]["role"] != "user":
+        raise Wrong("After `messages`, add a user message with the word “summary” or “summarise”.")
+    kept = _as_sent(returned, "Return")
+    text = "".join(message["text"] for message in kept)
+    if "old-call" in str(kept) or "old-result" in str(kept):
+        why = "The old tool calls and results are still there, so the request is no smaller."
+        raise Wrong(why, "a summary is added to the history")
+    if summary not in text or "old-signature" in str(kept) or "TextBlock(" in text:
+        raise Wrong("Keep the summary: the `.text` of each block whose `.type` is `'text'`.")
+    if task not in text:
+        why = "The task is missing. Keep its exact words, since a summary may change them."
+        raise Wrong(why, "a summary keeps everything")
+    if kept[0]["role"] != "user" or kept[-1]["role"] != "user":
+        raise Wrong("The new list must start and end with a user message, or the API refuses it.")
+
+
+def _judge_compaction(function: Code) -> None:
+    _try_compaction(function, "Audit the orders.", "Two files are left to read.", thinks=False)
+    try:
+        _try_compaction(function, "Fix the test.", "I found the bug in round_up.", thinks=True)
+    except Wrong as wrong:
+        why = "The first block can be thinking. Take the blocks whose `.type` is `'text'`."
+        raise Wrong(wrong.verdict.feedback or why, crash=wrong.verdict.warning) from None
+
+
+@exercise(notebook=4)
+def write_compaction(draw: Draw) -> Question:
+    return Question(
+        "Write `compact(ask, task, messages)`. `ask(messages)` sends a request and returns the "
+        "SDK's response. `task` is the text of the user's task.\n\n"
+        "1. Call `ask` with the history and one more user message, which asks for a summary. "
+        "Use the word “summary” or “summarise”, because the scripted model looks for it.\n"
+        "2. Take the text of the response. It may have a thinking block before its text block.\n"
+        "3. Return a new list with one user message, which holds the task and the summary.",
+        Function(compact, judge=_judge_compaction),
+        hint='Send `[*messages, {"role": "user", "content": "Summarise ..."}]`. In '
+        '`response.content`, keep each block whose `.type` is `"text"`.',
+        solution="The whole history is sent once more. After that, only the task and the summary.",
+    )
+
+
+@exercise(notebook=4)
+def when_it_compacts(draw: Draw) -> Question:
+    turn, size = draw.number(6, 15), draw.number(21_000, 60_000, step=1_000)
+    growth = draw.number(2_000, 7_000, step=500)
+
+    def first_turn_over(limit: int, start: int) -> int:
+        return turn + (limit - start) // growth + 1
+
+    crossing = first_turn_over(BUDGET, size)
+    more = crossing - turn
+    window = "That is when the window would be full. The budget is passed long before."
+    started = f"The request does not start from nothing. It is already {size:,} tokens."
+    under = f"That request is {size + (more - 1) * growth:,} tokens, which is not over."
+    from_now = f"That is how many more turns it takes. Add them to turn {turn}."
+    mistakes = [
+        Mistake(bank.WINDOW_FOR_BUDGET, first_turn_over(WINDOW, size), window),
+        Mistake(bank.EMPTY_CONTEXT, first_turn_over(BUDGET, 0), started),
+        Mistake("reaching the budget is passing it", crossing - 1, under),
+        Mistake("turns are counted from now", more, from_now),
+    ]
+    return Question(
+        f"The agent compacts once a request is larger than its budget of {BUDGET:,} tokens. The "
+        f"window is {WINDOW:,}. Request {turn} is {size:,} tokens, and each turn adds {growth:,}."
+        "\n\nWhich is the first turn whose request is over the budget?",
+        Number(crossing, TURN, mistakes),
+        hint=f"How many more turns use up the room that is left? Add them to turn {turn}.",
+        solution=f"There is room for {BUDGET - size:,} more tokens. It takes {more} more turns to "
+        f"pass that, so request {crossing} is the first one over, at {size + more * growth:,}.",
+    )
+
+
+@exercise(notebook=4)
+def cost_with_a_cache(draw: Draw) -> Question:
+    read, written = draw.number(500_000, 900_000, step=10_000), draw.number(20_000, 60_000, 2_000)
+    fresh = draw.number(3, 60)
+    cost = price(Usage(fresh, read, written))
+    one_row = "That is only the uncached row. The other two are billed as well."
+    reads = "A cache read is cheap, but it is not free, and there are many tokens to read."
+    writes = "Writing to the cache is billed too, and costs more than uncached input."
+    no_cache = "That is the cost with no cache. Here each row has its own price."
+    mistakes = [
+        Mistake(bank.INPUT_ALONE, price(Usage(fresh)), one_row),
+        Mistake(bank.CACHE_FREE, price(Usage(fresh, 0, written)), reads),
+        Mistake(bank.WRITES_LEFT_OUT, price(Usage(fresh, read)), writes),
+        Mistake("all input has one price", price(Usage(fresh + read + written)), no_cache),
+    ]
+    return Question(
+        "A long session has caching on. What does the input of this turn cost?\n\n"
+        "| input | tokens | per million |\n|:--|--:|--:|\n"
+        f"| uncached | {fresh} | ${RATES.input:.2f} |\n"
+        f"| read from the cache | {read:,} | ${RATES.cache_read:.2f} |\n"
+        f"| written to the cache | {written:,} | ${RATES.cache_write:.2f} |",
+        Number(cost, DOLLARS, mistakes),
+        hint="Work out the cost of each row, then add.",
+        solution=f"The reads cost {DOLLARS.show(price(Usage(0, read)))}, the writes cost "
+        f"{DOLLARS.show(price(Usage(0, 0, written)))}, and the uncached tokens cost far less than "
+        f"a cent. Together: {DOLLARS.show(cost)}.",
+    )
+
+
+@exercise(notebook=4)
+def share_of_the_task(draw: Draw) -> Question:
+    task, prefix = draw.number(900, 2_400, step=50), draw.number(900, 1_200, step=50)
+    read, rest = draw.number(30_000, 70_000, step=500), draw.number(3_000, 6_000, step=500)
+    size = read + rest
+    share, first_share = Fraction(100 * task, size), Fraction(100 * task, task + prefix)
+    grown = "That was its share of the first request. The request has grown since then."
+    mistakes = [
+        Mistake(bank.FIRST_BAR, first_share, grown),
+        Mistake(bank.CACHE_OUTSIDE, Fraction(100 * task, rest), "Count the cached tokens too."),
+        Mistake("a fraction is a percentage", share / 100, "Multiply that fraction by 100."),
+    ]
+    return Question(
+        f"You describe a task with care, in {task:,} tokens. The first request is "
+        f"{task + prefix:,} tokens. Twenty turns later a request holds {read:,} tokens read from "
+        f"the cache and {rest:,} others.\n\n"
+        "What percentage of that late request is your task?",
+        Number(share, PERCENT, mistakes),
+        hint="The task is as long as before. How long is the request now?",
+        solution=f"The request is {read:,} + {rest:,} = {size:,} tokens. {task:,} ÷ {size:,} is "
+        f"{PERCENT.show(share)}. At the start it was {float(first_share):.0f}%.",
+    )
+
+
+@exercise(notebook=4)
+def room_for_the_reply(draw: Draw) -> Question:
+    fresh, written = draw.number(3, 60), draw.number(600, 6_000)
+    read = draw.number(900_000, 985_000)
+    size = fresh + read + written
+    cached = "The cache saves money, but not room. Cached tokens fill the window too."
+    mistakes = [
+        Mistake(bank.INPUT_ALONE, WINDOW - fresh, "The window holds all three kinds of input."),
+        Mistake(bank.CACHE_OUTSIDE, WINDOW - fresh - written, cached),
+        Mistake("the reply has a window of its own", WINDOW, "Input and output share one window."),
+    ]
+    return Question(
+        f"An agent has no budget, only a window of {WINDOW:,} tokens. Its request holds {fresh} "
+        f"uncached tokens, {read:,} read from the cache and {written:,} written to it.\n\n"
+        "How many tokens of the window are left for the reply?",
+        Number(WINDOW - size, TOKENS, mistakes),
+        hint="The reply gets whatever the request leaves.",
+        solution=f"The request is {size:,} tokens, which leaves {WINDOW:,} − {size:,} = "
+        f"{WINDOW - size:,}. The model's thinking has to fit in there too.",
+    )

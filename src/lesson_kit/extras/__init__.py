@@ -1,0 +1,1 @@
+"""Beyond the kit: the logs of other programs, grading, and the flood lab."""

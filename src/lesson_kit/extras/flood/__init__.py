@@ -1,0 +1,118 @@
+"""The out-of-memory lab: flood mini's viewer in another process, and measure each fix."""
+
+import atexit
+import inspect
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from subprocess import PIPE, STDOUT, Popen
+from typing import Any
+
+import msgspec
+
+from lesson_kit.core.errors import KitError, whole_number
+from lesson_kit.core.terminal import progress_bar
+from lesson_kit.core.text import printable
+from lesson_kit.extras.flood.jobs import JOBS, heredoc_client
+from lesson_kit.extras.flood.trial import FIXES, MB, OUTCOMES, Plan, Sample, Trial, plot, table
+from lesson_kit.mini import SAMPLE_PROJECT
+
+__all__ = ["FIXES", "Trial", "heredoc_client", "plot", "run", "run_each", "table"]
+
+# Processes that have imported the SDK already, and wait for another trial.
+_idle_workers: list[Popen[bytes]] = []
+
+
+def run(
+    job: str = "heredoc",
+    fixes: Iterable[str] = (),
+    *,
+    size: int | None = None,
+    seconds: int = 120,
+    memory_limit_mb: int | None = None,
+) -> Trial:
+    """Have mini do a scripted `job` for a slow viewer, with only `fixes` (from `FIXES`) on.
+
+    The jobs, and what `size` counts: "heredoc", characters of a tool call; "output", bytes that a
+    command prints; "subagents", agents; "traces", turns; "context", reads of a large file.
+
+    The lab stops a trial at 64 MB of queued bytes, at 300 MB of added memory, or after `seconds`.
+    On Linux, `memory_limit_mb` replaces the first of these with a true limit on added memory.
+
+    >>> kit.flood.run("heredoc", ["short label"], size=3_000).outcome
+    'finished'
+    """
+    if job not in JOBS:
+        raise KitError(f"There is no job {job!r}; choose from {list(JOBS)}.")
+    fixes = (fixes,) if isinstance(fixes, str) else tuple(fixes)
+    if unknown := [fix for fix in fixes if fix not in FIXES]:
+        raise KitError(f"There is no fix {unknown[0]!r}; choose from {list(FIXES)}.")
+    memory_limit = 0
+    if memory_limit_mb is not None:
+        if sys.platform != "linux":
+            raise KitError("memory_limit_mb needs Linux; without it, the queue limit ends the run.")
+        memory_limit = MB * whole_number("memory_limit_mb", memory_limit_mb, least=50, most=250)
+    _, usual, least, most = JOBS[job]
+    size = whole_number("size", usual if size is None else size, least=least, most=most)
+    seconds = whole_number("seconds", seconds, most=600)
+    return _carry_out(Plan(job, size, fixes, seconds, memory_limit))
+
+
+def run_each(trials: Mapping[str, Mapping[str, Any]]) -> dict[str, Trial]:
+    """Run several trials, two at a time. Each has a name, and a dict of `run`'s arguments.
+
+    >>> trials = kit.flood.run_each({"short": {"size": 300}, "longer": {"size": 600}})
+    >>> trials["longer"].last.events - trials["short"].last.events
+    100
+    """
+    for name, arguments in trials.items():
+        try:
+            inspect.signature(run).bind(**arguments)
+        except TypeError as error:
+            raise KitError(f"The trial {name!r} needs run's arguments: {error}.") from None
+    done = {}
+    with progress_bar("Running the lab", len(trials)) as advance, ThreadPoolExecutor(2) as pool:
+        results = pool.map(lambda arguments: run(**arguments), trials.values())
+        for name, trial in zip(trials, results, strict=True):
+            done[name] = trial
+            advance(1)
+    return done
+
+
+def _carry_out(plan: Plan) -> Trial:
+    worker: Any = _worker()
+    samples, said = [], "it gave no reason"
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        project = shutil.copytree(SAMPLE_PROJECT, Path(scratch, "project"))
+        worker.stdin.write(msgspec.json.encode([plan, str(project)]) + b"\n")
+        worker.stdin.flush()
+        for line in worker.stdout:
+            if line.startswith(b"["):
+                samples.append(msgspec.json.decode(line, type=Sample))
+            elif line.startswith(b"exit "):
+                code = int(line.split()[1])
+                _idle_workers.append(worker)
+                break
+            elif b"Error" in line:
+                said = printable(line.decode(errors="replace").strip())
+        else:  # the worker ran the trial itself, or failed
+            code = worker.wait()
+    if code not in OUTCOMES or not samples:
+        raise KitError(f"The lab's process ended with code {code}: {said}")
+    return Trial(plan, OUTCOMES[code], samples)
+
+
+def _worker() -> Popen[bytes]:
+    with suppress(IndexError):
+        while (worker := _idle_workers.pop()).poll() is not None:
+            pass
+        return worker
+    command = [sys.executable, "-P", "-m", "lesson_kit.extras.flood.worker"]
+    # In the kernel's own process group, an idle worker would delay each restart by seconds.
+    worker = Popen(command, stdin=PIPE, stdout=PIPE, stderr=STDOUT, start_new_session=True)
+    atexit.register(worker.kill)
+    return worker

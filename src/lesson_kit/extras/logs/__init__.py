@@ -1,0 +1,220 @@
+"""Open a log, a table or a saved session as a `Session`."""
+
+import heapq
+import io
+import json
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from decimal import Decimal
+from itertools import islice
+from pathlib import Path
+from typing import BinaryIO
+
+from msgspec.structs import replace
+
+from lesson_kit.core import models
+from lesson_kit.core.attribution import History
+from lesson_kit.core.errors import KitError, MissingFile
+from lesson_kit.core.files import DATA, PathLike, existing_file, read_text
+from lesson_kit.core.session import FORMAT, Session
+from lesson_kit.core.text import dollars
+from lesson_kit.core.turn import MAIN, Parts
+from lesson_kit.extras.logs import claude_code, pi, plain, table
+from lesson_kit.extras.logs.count_once import count_once
+from lesson_kit.extras.logs.reading import UNREADABLE, Log, Request, entries, one_line
+
+FORMATS = (
+    "a saved session, a Claude Code transcript, stream-json, a pi session, API responses as JSON "
+    "or JSON Lines, printed lines such as 'turn 3: request 12,345 tokens, reply 87', or a CSV "
+    "with a column named size or input_tokens"
+)
+# Logs as programs write them are streamed and have no limit. Anything else is read whole.
+MOST_MEGABYTES = 500
+LINES_TO_RECOGNISE = 10_000
+# From Claude 4.7 on, the same text takes about this many times the tokens.
+NEWER_TOKENIZER = 1.35
+
+_BYTE_ORDER_MARK = rb"\xef\xbb|\xff\xfe|\xfe\xff"
+_DOCUMENT = r"\s*(\[\s*\{|\{\s*\n)"  # an array or an indented object has no object on a line
+
+
+class Unrecognised(KitError):
+    """The file is in none of the formats."""
+
+
+def load(name_or_path: PathLike, *, model: str | None = None) -> Session:
+    """Open a shipped session by its name, or a file by its path.
+
+    The file may be a saved session, a log of Claude Code or pi, API responses, the lesson's
+    printed lines or a table of counts. `model` is given to requests that do not name theirs.
+    What was skipped or assumed is in the session's `notes`.
+
+    >>> session = kit.load("real-claude-code")
+    >>> len(session.turns), session.tokens_sent, session.cost_text
+    (40, 1695022, '$1.47')
+    """
+    file = _find(name_or_path)
+    try:
+        found = read_file(file, parts=True)
+        if isinstance(found, Log):
+            for subagent in claude_code.subagent_files(found):
+                _add_subagent(found, subagent)
+    except KitError:
+        raise
+    except OSError as error:
+        raise KitError(f"Could not read {error.filename or file}: {error.strerror}.") from None
+    if isinstance(found, Session):
+        return with_model(found, model)
+    if not found.requests:
+        raise KitError(" ".join([f"{file} holds no requests with token counts.", *found.notes]))
+    count_once([found])
+    session = with_model(_with_parts(found), model)
+    session.notes += tuple(_what_is_missing(session, found))
+    return session
+
+
+def _find(name_or_path: PathLike) -> Path:
+    if not isinstance(name_or_path, str | os.PathLike):
+        raise KitError(f"load needs a name or a path, not a {type(name_or_path).__name__}.")
+    shipped = {file.stem: file for file in sorted((DATA / "sessions").glob("*.jsonl"))}
+    if isinstance(name_or_path, str) and name_or_path in shipped:
+        return shipped[name_or_path]
+    path = Path(name_or_path).expanduser()
+    if path.is_dir():
+        raise KitError(f"{path} is a folder; `lesson-kit report` lists the sessions in one.")
+    if not path.exists() and len(path.parts) == 1 and not path.suffix:
+        raise MissingFile(
+            f"There is no file or shipped session named {path.name[:80]!r}; the shipped ones are "
+            f"{', '.join(shipped)}."
+        )
+    return existing_file(path)
+
+
+def _add_subagent(log: Log, file: Path) -> None:
+    try:
+        found = read_file(file, parts=True)
+    except KitError:
+        return log.notes.append(f"Skipped {file.name}, which is empty or not a transcript.")
+    if isinstance(found, Log):
+        claude_code.join(log, found)
+
+
+def read_file(file: PathLike, *, parts: bool) -> Log | Session:
+    """Tell the format from the content. Without `parts`, only what totals need is read."""
+    log = Log(str(file))
+    with _open_lines(file, log) as stream:
+        reader = _reader_for(stream)
+        stream.seek(0)
+        if reader and (saved := reader(stream, log, parts=parts)):
+            return saved
+    if reader and not (reader is plain.read_responses and log.notes):
+        return log
+    # A loop's printed output may hold a response or two among the lesson's lines.
+    text, by_hand = read_text(file, max_megabytes=MOST_MEGABYTES), Log(str(file))
+    plain.read_printed(text, by_hand)
+    if len(by_hand.requests) > len(log.requests) or (not reader and table.read(text, by_hand)):
+        return by_hand
+    if reader:
+        return log
+    what = "damaged, or not in a format that the kit reads" if text.strip() else "empty; expected"
+    raise Unrecognised(" ".join([*log.notes, f"{file} is {what}: {FORMATS}."]))
+
+
+def _open_lines(file: PathLike, log: Log) -> BinaryIO:
+    """The file as UTF-8, with each JSON object on a line. U+2028 does not end a line."""
+    stream = io.BufferedReader(io.FileIO(file), 1 << 20)
+    if not re.match(_BYTE_ORDER_MARK + b"|" + _DOCUMENT.encode(), stream.read(1000)):
+        stream.seek(0)
+        return stream
+    stream.close()
+    text = read_text(file, max_megabytes=MOST_MEGABYTES)
+    if not re.match(_DOCUMENT, text):
+        return io.BytesIO(text.encode())
+    lines, decoder, position = [], json.JSONDecoder(), 0
+    try:
+        # Taking an array's objects one by one saves those before a cut.
+        while found := re.compile(r"[^\s,\[\]]").search(text, position):
+            value, position = decoder.raw_decode(text, found.start())
+            lines.append(one_line(value))
+    except UNREADABLE:
+        line = text.count("\n", 0, position) + 1
+        name = Path(file).name
+        log.notes.append(f"Skipped damaged or half-written JSON from line {line} of {name}.")
+    return io.BytesIO(b"\n".join(lines))
+
+
+def _reader_for(lines: Iterable[bytes]) -> Callable[..., Session | None] | None:
+    objects = (line for line in islice(lines, LINES_TO_RECOGNISE) if line.lstrip()[:1] == b"{")
+    for entry in entries(objects, dict, Log("")):
+        kind, has_message = entry.get("type"), isinstance(entry.get("message"), dict)
+        if entry.get("format") == FORMAT or entry.keys() >= {"usage", "added"}:
+            return plain.read_saved
+        in_session = "sessionId" in entry or "session_id" in entry
+        if kind in (("assistant", "user", "system", "result") if in_session else ()):
+            return claude_code.read
+        if has_message and kind in ("assistant", *pi.MESSAGES):
+            return claude_code.read if kind == "assistant" else pi.read
+        if plain.responses_in(entry):
+            return plain.read_responses
+    return None
+
+
+def _with_parts(log: Log) -> Session:
+    """The session, its threads interleaved by the clock, with what each turn added."""
+    if all(request.time for request in log.requests):
+        threads: dict[str, list[tuple[object, int, Request]]] = {}
+        for index, request in enumerate(log.requests):
+            threads.setdefault(request.thread, []).append((request.time, index, request))
+        log.requests = [request for *_, request in heapq.merge(*threads.values())]
+    session, histories = log.session(), {MAIN: History()}
+    for index, (turn, request) in enumerate(zip(session.turns, log.requests, strict=True)):
+        inherited = histories[MAIN].prefix if claude_code.is_summariser(turn.thread) else None
+        history = histories.setdefault(turn.thread, History(inherited))
+        session.turns[index] = history.add(
+            turn, _for_model(request.arrivals, turn.model), _for_model(request.reply, turn.model)
+        )
+    return session
+
+
+def _for_model(guesses: Parts, model: str | None) -> Parts:
+    claude = models.known(model)
+    factor = NEWER_TOKENIZER if claude and claude.family != "3.0" else 1
+    return tuple(
+        # A guess at thinking comes from its signature, and is in the model's tokens already.
+        part if part.kind == "thinking" else replace(part, tokens=round(part.tokens * factor))
+        for part in guesses
+    )
+
+
+def with_model(session: Session, model: str | None) -> Session:
+    if model is None:
+        return session
+    if not isinstance(model, str) or not model.strip():
+        raise KitError(f"model must be a model id such as 'claude-opus-5-5', not {model!r}.")
+    if all(turn.model for turn in session.turns):
+        session.notes += (f"Every request names its model, so {model} was not used.",)
+    session.turns = [replace(turn, model=turn.model or model) for turn in session.turns]
+    session.unattributed = tuple(replace(u, model=u.model or model) for u in session.unattributed)
+    return session
+
+
+def _what_is_missing(session: Session, log: Log) -> Iterator[str]:
+    turns = session.turns
+    if short := sum("output" in turn.gaps for turn in turns):
+        rest = "the log's own total supplies the rest"
+        yield (
+            f"{short:,} of {len(turns):,} requests have no final output count; "
+            f"{rest if session.total_is_stated else 'their output and cost are lower bounds'}."
+        )
+    if any("cache_split" in turn.gaps for turn in turns):
+        yield "The file does not say how much was cached, so the cost is unknown."
+    compactions = sum(turn.restart == "compaction" for turn in turns)
+    summarisers = sum(map(claude_code.is_summariser, session.threads))
+    if log.agent == "claude-code" and compactions > summarisers and not log.totals:
+        yield "The request that wrote a summary is not in the log."
+    if log.stated_cost and (cost := session.cost) and abs(log.stated_cost / float(cost) - 1) > 0.01:
+        yield (
+            f"The file states a cost of {dollars(Decimal(log.stated_cost))}; the kit prices its "
+            "token counts at the listed rates."
+        )
