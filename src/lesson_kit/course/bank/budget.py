@@ -100,9 +100,11 @@ def write_budget_check(draw: Draw) -> Question:
 
 
 def compact(ask: Code, task: str, messages: list[Any]) -> list[Any]:
-    question = "Summarise the work so far: what you did, what you found and what is left."
+    question = "Summarise what you did, what you found and what is left. Do not call a tool."
     response = ask([*messages, {"role": "user", "content": question}])
     summary = "".join(block.text for block in response.content if block.type == "text")
+    if response.stop_reason != "end_turn" or not summary.strip():
+        return messages  # no whole summary: keep the history, and try again next turn
     return [{"role": "user", "content": f"{task}\n\nYour summary of the work so far:\n{summary}"}]
 
 
