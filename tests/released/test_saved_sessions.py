@@ -1,4 +1,4 @@
-"""Files that release ba7cc13 wrote. They are never remade."""
+"""Files that each release wrote. They are never remade."""
 
 import json
 from pathlib import Path
@@ -7,13 +7,13 @@ import pytest
 
 import lesson_kit as kit
 
-RELEASE = Path(__file__).parent / "ba7cc13"
-FIGURES = json.loads((RELEASE / "sessions.json").read_bytes())
+SAVED = sorted(Path(__file__).parent.glob("*/sessions/*.jsonl"))
 
 
-@pytest.mark.parametrize("name", FIGURES)
-def test_a_saved_session_opens_whole(name):
-    session, then = kit.load(RELEASE / "sessions" / name), FIGURES[name]
+@pytest.mark.parametrize("path", SAVED, ids=lambda path: f"{path.parts[-3]}-{path.stem}")
+def test_a_saved_session_opens_whole(path):
+    session = kit.load(path)
+    then = json.loads((path.parents[1] / "sessions.json").read_bytes())[path.name]
     sizes = {thread: [turn.size for turn in turns] for thread, turns in session.threads.items()}
     assert sizes == then["threads"]
     assert (session.source, session.answer) == (then["source"], then["answer"])
