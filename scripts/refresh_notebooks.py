@@ -17,13 +17,10 @@ from nbclient import NotebookClient
 
 import lesson_kit as kit
 from lesson_kit.core.files import NOTEBOOKS, write_whole
+from lesson_kit.course.editions import METADATA
 
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 WIDGET_STATE = "application/vnd.jupyter.widget-state+json"
-METADATA = {
-    "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
-    "language_info": {"name": "python"},
-}
 
 
 def execute(path: Path, **variables: str) -> nbformat.NotebookNode:

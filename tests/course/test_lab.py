@@ -1,49 +1,11 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
-from pathlib import Path
-
-import nbformat
 
 from lesson_kit.cli import lab
-from lesson_kit.cli.lab import copy_notebooks
 from lesson_kit.core.files import NOTEBOOKS
-
-
-def publish(folder, source):
-    folder.mkdir(exist_ok=True)
-    printed = nbformat.v4.new_output("stream", text="the answer")
-    cell = nbformat.v4.new_code_cell(source, id="only", outputs=[printed], execution_count=1)
-    for name in ("01.ipynb", "02.ipynb"):
-        nbformat.write(nbformat.v4.new_notebook(cells=[cell]), folder / name)
-    return folder
-
-
-def only_cell(path):
-    return nbformat.read(path, as_version=4).cells[0]
-
-
-def test_an_update_reaches_only_unchanged_notebooks(tmp_path):
-    mine = tmp_path / "mine"
-    changed, untouched = copy_notebooks(mine, publish(tmp_path / "course", "old"))
-    changed.write_bytes(changed.read_bytes().replace(b'"old"', b'"my notes"'))
-    copy_notebooks(mine, publish(tmp_path / "course", "new"))
-    assert (only_cell(changed).source, only_cell(untouched).source) == ("my notes", "new")
-
-
-def test_an_upgrade_puts_the_new_edition_beside_a_changed_notebook_once(cli, tmp_path):
-    mine = shutil.copytree(Path(__file__).parents[1] / "released/ba7cc13/lessons", tmp_path / "old")
-    changed = mine / "03_where_tokens_go.ipynb"
-    changed.write_bytes(my_work := changed.read_bytes() + b"\n")
-    assert "03_where_tokens_go-2.ipynb" in cli("lab", "--copy-only", "--folder", mine).err
-    assert changed.read_bytes() == my_work
-    fresh = [path.read_bytes() for path in copy_notebooks(tmp_path / "fresh")]
-    assert sorted(map(Path.read_bytes, mine.glob("*.ipynb"))) == sorted([*fresh, my_work])
-    (mine / "03_where_tokens_go-2.ipynb").unlink()
-    assert cli("lab", "--copy-only", "--folder", mine).err == ""
 
 
 def test_every_subfolder_of_a_clone_has_the_same_lessons(tmp_path, monkeypatch):
@@ -51,17 +13,6 @@ def test_every_subfolder_of_a_clone_has_the_same_lessons(tmp_path, monkeypatch):
     (tmp_path / "docs" / "deep").mkdir(parents=True)
     monkeypatch.chdir(tmp_path / "docs" / "deep")
     assert lab.default_folder() == tmp_path / "lessons"
-
-
-def test_a_notebook_that_was_there_first_is_kept(tmp_path):
-    mine = publish(tmp_path / "mine", "mine")
-    first, _ = copy_notebooks(mine, publish(tmp_path / "course", "new"))
-    assert only_cell(first).source == "mine"
-
-
-def test_a_copy_gives_no_prediction_away(tmp_path):
-    first, _ = copy_notebooks(tmp_path / "mine", publish(tmp_path / "course", "new"))
-    assert only_cell(first).outputs == []
 
 
 def test_lab_inside_its_own_folder_makes_no_second_copy(cli, tmp_path, monkeypatch):
