@@ -61,9 +61,7 @@ def test_an_empty_list_only_answers():
     assert pages_fetched(simulated_client([])) == []
 
 
-@pytest.mark.parametrize(
-    "script", ["fetch", 3, ["fetch"], ("fetch", {}), {"fetch": {}}, [("a", 1)]]
-)
+@pytest.mark.parametrize("script", ["fetch", 3, [" "], ("fetch", {}), {"fetch": {}}, [("a", 1)]])
 def test_a_script_of_the_wrong_shape_is_refused_at_once(script):
     with pytest.raises(KitError, match=r"list of \(tool, arguments\) pairs"):
         SimulatedAPI(script)

@@ -111,6 +111,8 @@ def no_advice(session: Session) -> str:
     """Why `advise` has nothing to say."""
     if session.stand_in:
         return "There is no advice, because no model chose these calls."
+    if session.stopped or (any(turn.progress for turn in session.turns) and not session.finished):
+        return "There is no verdict, because the agent did not finish."
     if not session.turns or with_gaps_filled(session).cost is None:
         return "There is no advice, because the cost is unknown. kit.set_price can give a price."
     return "There is nothing to fix: no change to the context would save both 5% and a cent."

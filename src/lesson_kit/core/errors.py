@@ -27,6 +27,10 @@ class MissingFile(KitError, FileNotFoundError):
     """There is no file at this path."""
 
 
+class ScriptError(KitError):
+    """The simulated model's script cannot go on, so the rehearsal did not happen."""
+
+
 def whole_number(name: str, value: object, *, least: int = 1, most: int) -> int:
     """`value` as an int, or an error that names the argument."""
     if isinstance(value, Real) and not isinstance(value, bool):

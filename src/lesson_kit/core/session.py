@@ -33,6 +33,7 @@ PROVENANCE: dict[Source, str] = {
 # The simulated API marks each response with the first, and with the second if it had no script.
 SIMULATED_HEADER = "x-lesson-kit-simulated"
 STAND_IN_HEADER = "x-lesson-kit-stand-in"
+PROGRESS_HEADER = "x-lesson-kit-progress"  # a list script's, for `Turn.progress`
 
 Agent = Literal["mini", "claude-code", "pi"]
 
@@ -99,6 +100,19 @@ class Session(msgspec.Struct, omit_defaults=True):
     def sizes(self) -> list[int]:
         """The size of each request in the main thread."""
         return [turn.size for turn in self.thread()]
+
+    @property
+    def finished(self) -> bool:
+        """Whether each thread's last reply ended normally, with no step of a list script left."""
+        ends = [turns[-1] for turns in self.threads.values() if not turns[0].subagent]
+        work = [turn for turn in ends if turn.progress != "aside"]
+        each_run_worked = {turn.run for turn in work} == {turn.run for turn in ends}
+        if self.stopped or self.stand_in or not work or not each_run_worked:
+            return False
+        return all(
+            turn.stop_reason in ("end_turn", "stop_sequence") and turn.progress != "unfinished"
+            for turn in work
+        )
 
     @property
     def tokens_sent(self) -> int:

@@ -29,6 +29,12 @@ Gap = Literal["cache_split", "output", "size"]
 # What differs from the request before, other than new messages. The cache is lost from there on.
 Change = Literal["model", "tools", "system", "settings", "history"]
 
+# Where a reply left the list script of a rehearsal:
+#   unfinished  it has steps left
+#   finished    it has none
+#   aside       a lone request with no tools, such as one for a title, takes no step
+Progress = Literal["unfinished", "finished", "aside"]
+
 
 class Part(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """Something that entered the context. Negative tokens are something that left it."""
@@ -89,6 +95,7 @@ class Turn(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     called: tuple[str, ...] = ()  # the tools that the reply asked for, where `prefix` is known
     # The cache that the request asked for, if it was too small for the cache to hold.
     wanted_cache: Lifetime | None = None
+    progress: Progress | None = None
 
     @property
     def size(self) -> int:

@@ -7,7 +7,8 @@ import httpx2
 
 from lesson_kit.core.session import SIMULATED_HEADER
 from lesson_kit.offline.api import SimulatedAPI
-from lesson_kit.offline.reply import Reply, Script, ScriptOrCalls, ToolCall
+from lesson_kit.offline.rehearsal import ScriptOrSteps
+from lesson_kit.offline.reply import Reply, Script, ToolCall
 from lesson_kit.offline.validation import Refusal
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ __all__ = [
     "Refusal",
     "Reply",
     "Script",
-    "ScriptOrCalls",
+    "ScriptOrSteps",
     "SimulatedAPI",
     "ToolCall",
     "simulated_async_client",
@@ -26,7 +27,7 @@ __all__ = [
 ]
 
 
-def simulated_client(script: SimulatedAPI | ScriptOrCalls | None = None) -> "anthropic.Anthropic":
+def simulated_client(script: SimulatedAPI | ScriptOrSteps | None = None) -> "anthropic.Anthropic":
     """A real SDK client that opens no socket. Give it a `SimulatedAPI`, or a script for one.
 
     >>> client = simulated_client(lambda request: Reply("Four."))
@@ -41,7 +42,7 @@ def simulated_client(script: SimulatedAPI | ScriptOrCalls | None = None) -> "ant
 
 
 def simulated_async_client(
-    script: SimulatedAPI | ScriptOrCalls | None = None,
+    script: SimulatedAPI | ScriptOrSteps | None = None,
 ) -> "anthropic.AsyncAnthropic":
     """`simulated_client` for code that uses `await`.
 
@@ -54,7 +55,7 @@ def simulated_async_client(
     return anthropic.AsyncAnthropic(http_client=http_client, **_settings())
 
 
-def _as_api(script: SimulatedAPI | ScriptOrCalls | None) -> SimulatedAPI:
+def _as_api(script: SimulatedAPI | ScriptOrSteps | None) -> SimulatedAPI:
     return script if isinstance(script, SimulatedAPI) else SimulatedAPI(script)
 
 

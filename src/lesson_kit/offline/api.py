@@ -14,7 +14,7 @@ from lesson_kit.core import models
 from lesson_kit.core.cache import Block, Lifetime, PromptCache
 from lesson_kit.core.content import Json
 from lesson_kit.core.errors import KitError, whole_number
-from lesson_kit.core.session import SIMULATED_HEADER, STAND_IN_HEADER
+from lesson_kit.core.session import PROGRESS_HEADER, SIMULATED_HEADER, STAND_IN_HEADER
 from lesson_kit.core.settings import LONGEST_REPLY
 from lesson_kit.core.usage import Usage
 from lesson_kit.counting.layout import Layout
@@ -27,7 +27,8 @@ from lesson_kit.counting.request import (
     read_request,
 )
 from lesson_kit.offline import scripts
-from lesson_kit.offline.reply import Reply, ScriptOrCalls, Written, as_script, events, write
+from lesson_kit.offline.rehearsal import ListScript, ScriptOrSteps, does_not_fit
+from lesson_kit.offline.reply import Reply, Script, Written, events, write
 from lesson_kit.offline.validation import Refusal, accept, as_the_model_sees, breakpoints
 
 _MAX_THREADS = 64
@@ -41,9 +42,9 @@ class SimulatedAPI(httpx2.MockTransport):
     """A stand-in for the Messages API, and a transport for any httpx2 client, sync or async.
 
     `script` says what the model says. It is a function from the request's body to a `Reply`, or
-    a list of (tool, arguments) pairs: one call a turn, then a closing answer. `clock` gives the
-    seconds for the cache's lifetimes. `window` and `longest_reply` replace the model's limits, and
-    `new_id` makes the id of each "msg", "toolu" and "req".
+    a list with one step for each turn: a (tool, arguments) pair, or a reply in words. `clock` gives
+    the seconds for the cache's lifetimes. `window` and `longest_reply` replace the model's limits,
+    and `new_id` makes the id of each "msg", "toolu" and "req".
 
     >>> import anthropic
     >>> api = SimulatedAPI([("search", {"query": "refund"})])
@@ -57,7 +58,7 @@ class SimulatedAPI(httpx2.MockTransport):
 
     def __init__(
         self,
-        script: ScriptOrCalls | None = None,
+        script: ScriptOrSteps | None = None,
         *,
         clock: Callable[[], float] = time.monotonic,
         window: int | None = None,
@@ -65,7 +66,8 @@ class SimulatedAPI(httpx2.MockTransport):
         new_id: Callable[[str], str] = fresh_id,
     ) -> None:
         super().__init__(self.handle)
-        self._script = scripts.respond if script is None else as_script(script)
+        script = scripts.respond if script is None else script
+        self._script: Script = script if callable(script) else ListScript(script)
         self._clock, self._new_id = clock, new_id
         self._window, self._longest_reply = window, longest_reply or LONGEST_REPLY
         self._cache, self._lock = PromptCache(), threading.Lock()
@@ -81,11 +83,11 @@ class SimulatedAPI(httpx2.MockTransport):
             error = {"type": "error", "error": refusal.error, "request_id": request_id}
             response = httpx2.Response(refusal.status, json=error)
         except Exception as failure:
-            from anthropic import AnthropicError
+            from lesson_kit.offline.failure import ScriptError
 
-            # The SDK would retry any other exception, then report it as a connection error.
-            cause = str(failure) if isinstance(failure, KitError) else repr(failure)
-            raise AnthropicError(f"The simulated model failed: {cause}") from failure
+            if isinstance(failure, KitError):
+                raise ScriptError(str(failure)) from None
+            raise ScriptError(f"The simulated model failed: {failure!r}") from failure
         response.headers.update({"request-id": request_id, SIMULATED_HEADER: "1"})
         return response
 
@@ -113,6 +115,12 @@ class SimulatedAPI(httpx2.MockTransport):
             raise KitError(f"A script must return a lesson_kit.offline.Reply, not {reply!r}.")
         chunk = whole_number("chunk_characters", reply.chunk_characters, most=10**9)
         written = write(reply, layout, seal=seal, room=room, new_id=self._new_id)
+        limits = {
+            "max_tokens": f"max_tokens={request.max_tokens:,}; raise max_tokens",
+            "model_context_window_exceeded": f"the {room:,} tokens that the window has left",
+        }
+        if reply.progress in ("unfinished", "finished") and written.stop_reason in limits:
+            raise does_not_fit(reply, limits[written.stop_reason])
         self._has_paused |= written.stop_reason == "pause_turn"
 
         blocks, smallest = list(_cache_blocks(layout)), layout.model.smallest_cacheable
@@ -121,6 +129,8 @@ class SimulatedAPI(httpx2.MockTransport):
             message = _message(self._new_id("msg"), layout, written, usage)
             self._keep_thread(body, message)
         headers = {STAND_IN_HEADER: "1"} if reply.stand_in and request.tools else {}
+        if reply.progress:
+            headers[PROGRESS_HEADER] = reply.progress
         if not request.stream:
             return httpx2.Response(200, headers=headers, json=message)
         headers["content-type"] = "text/event-stream"

@@ -5,6 +5,8 @@ import sys
 import threading
 import time
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,9 +15,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from lesson_kit.core.content import Json, text_of
-from lesson_kit.core.errors import KitError, whole_number
+from lesson_kit.core.errors import KitError, ScriptError, whole_number
 from lesson_kit.core.files import PathLike
-from lesson_kit.core.session import SIMULATED_HEADER, STAND_IN_HEADER, Session
+from lesson_kit.core.session import PROGRESS_HEADER, SIMULATED_HEADER, STAND_IN_HEADER, Session
 from lesson_kit.core.turn import MAIN, Part, Turn
 from lesson_kit.recorder.capture import capture, is_message_request, never_failing
 from lesson_kit.recorder.journal import Journal
@@ -88,12 +90,21 @@ class Recorder:
         return bool(same_file or (self.print_lines and other.print_lines))
 
     def send(self, request: Any, call_next: Any) -> Any:
-        sent = time.time()
-        return self._follow(request, call_next(request), sent)
+        with self._attempt() as sent:
+            return self._follow(request, call_next(request), sent)
 
     async def send_async(self, request: Any, call_next: Any) -> Any:
-        sent = time.time()
-        return self._follow(request, await call_next(request), sent)
+        with self._attempt() as sent:
+            return self._follow(request, await call_next(request), sent)
+
+    @contextmanager
+    def _attempt(self) -> Iterator[float]:
+        """Gives the time of sending. A script's error is kept, because the loop may swallow it."""
+        try:
+            yield time.time()
+        except ScriptError:
+            self.session.stopped = "its script could not go on"  # the message may quote a result
+            raise
 
     def _follow(self, request: Any, response: Any, sent: float) -> Any:
         # The SDK calls this for every attempt, and a failed attempt used no tokens.
@@ -113,6 +124,7 @@ class Recorder:
             model = turn.model or request.json.get("model")
             # A simulated id is random, and would make the same rehearsal save differently.
             turn = replace(turn, model=model, seconds=seconds, id="" if simulated else turn.id)
+            turn = replace(turn, progress=response.headers.get(PROGRESS_HEADER))
             with self._lock:
                 self._record(request.json, turn, message)
 

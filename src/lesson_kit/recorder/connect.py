@@ -27,7 +27,7 @@ from lesson_kit.recorder.capture import capture, is_message_request
 from lesson_kit.recorder.threads import before_messages
 
 if TYPE_CHECKING:
-    from lesson_kit.offline import ScriptOrCalls
+    from lesson_kit.offline import ScriptOrSteps
 
 DEFAULT_LIMIT = Decimal(2)
 # The offline count can fall short of the API's, so a little more is set aside.
@@ -42,14 +42,14 @@ def connect(
     live: bool | None = None,
     *,
     limit: prices.Amount | None = None,
-    script: "ScriptOrCalls | None" = None,
+    script: "ScriptOrSteps | None" = None,
 ) -> anthropic.Anthropic:
     """Return a real SDK client. It is offline unless `live=True` or LESSON_KIT_LIVE=1.
 
-    Offline, `script` plays the model: a list of `(tool, arguments)` pairs, one for each turn, or a
-    function from a request's body to an `offline.Reply`. Live, it is ignored, and `limit` is the
-    most dollars that this process's clients may spend together. LESSON_KIT_OFFLINE=1 keeps the
-    client offline whatever else is asked.
+    Offline, `script` plays the model. It is a list with a `(tool, arguments)` pair or a reply in
+    words for each turn, or a function from a request's body to an `offline.Reply`. Live, it is
+    ignored, and `limit` is the most dollars that this process's clients may spend together.
+    LESSON_KIT_OFFLINE=1 keeps the client offline whatever else is asked.
 
     >>> client = kit.connect(script=[("weather", {"city": "Oslo"})])
     >>> reply = client.messages.create(

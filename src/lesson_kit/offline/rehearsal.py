@@ -1,0 +1,110 @@
+"""A list as the model: each step is a tool call or a reply in words, one step for each turn."""
+
+import re
+import reprlib
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from lesson_kit.core.content import Json, blocks, text_of
+from lesson_kit.core.errors import KitError
+from lesson_kit.core.text import shorten
+from lesson_kit.offline.reply import Reply, Script, ToolCall
+
+type ScriptOrSteps = Script | Iterable[tuple[str, Mapping[str, Any]] | str]
+type Step = ToolCall | str
+
+_NOTE = re.compile(r"Script: (\d+) of \d+ steps done\.")
+
+
+class ListScript:
+    """Like a model, it keeps its place only by what the conversation says.
+
+    So a new conversation starts again, and one that was trimmed or summarised carries on.
+    """
+
+    def __init__(self, steps: object) -> None:
+        if not isinstance(steps, Iterable) or isinstance(steps, str | Mapping):
+            raise _wrong_shape(steps)
+        self._steps = [_as_step(step) for step in steps]
+        self._has_calls = any(isinstance(step, ToolCall) for step in self._steps)
+
+    def __call__(self, request: Json) -> Reply:
+        messages, total = request["messages"], len(self._steps)
+        _stop_at_a_failed_call(messages)
+        done = min(self._steps_done(messages), total)
+        note = f"Script: {done} of {total} steps done."
+        forbidden = (request.get("tool_choice") or {}).get("type") == "none"
+        offered = [] if forbidden else [tool.get("name") for tool in request.get("tools") or ()]
+        if done == total:
+            return Reply(note, progress="finished")
+        if self._has_calls and not offered:  # it asks for a summary, a title or the like
+            in_conversation = any(message["role"] == "assistant" for message in messages)
+            return Reply(note, progress="unfinished" if in_conversation else "aside")
+        step = self._steps[done]
+        if isinstance(step, str):
+            return Reply(step, progress="finished" if done + 1 == total else "unfinished")
+        if step.name not in offered:
+            raise KitError(
+                f"The script calls {step.name!r}, but the request's tools are "
+                f"{', '.join(map(str, offered))}."
+            )
+        return Reply(note, calls=[step], progress="unfinished")
+
+    def _steps_done(self, messages: list[Json]) -> int:
+        done = 0
+        for message in messages:
+            for block in blocks(message["content"]):
+                if block["type"] == "tool_use":
+                    done += 1
+                elif block["type"] != "text":
+                    continue
+                elif notes := _NOTE.findall(block["text"]):
+                    done = int(notes[-1])
+                elif message["role"] == "assistant" and block["text"].strip() in self._steps[done:]:
+                    # Many chats keep only the words, and drop the calls that led to them.
+                    done = self._steps.index(block["text"].strip(), done) + 1
+        return done
+
+
+def _as_step(step: object) -> Step:
+    match step:
+        case (str(name), Mapping() as arguments):
+            return ToolCall(name, dict(arguments))
+        case str(words) if words.strip():
+            return words.strip()
+    raise _wrong_shape(step)
+
+
+def _wrong_shape(found: object) -> KitError:
+    return KitError(
+        "script must be a function, or a list of (tool, arguments) pairs and replies in words, "
+        f'such as [("search", {{"query": "refund"}}), "I found it."]; it holds {found!r}.'
+    )
+
+
+def _stop_at_a_failed_call(messages: list[Json]) -> None:
+    """An error is a few tokens long, so a rehearsal that went on would pass any budget."""
+    calls: dict[str, Json] = {}
+    for message in messages:
+        for block in blocks(message["content"]):
+            if block["type"] == "tool_use":
+                calls[block["id"]] = block
+            elif block["type"] == "tool_result" and block.get("is_error"):
+                call = calls[block["tool_use_id"]]
+                raise KitError(
+                    f"The script's call {_shown(ToolCall(call['name'], call['input']))} failed: "
+                    f"{shorten(text_of(block.get('content')), 300)}\n"
+                    "Fix the tool or its arguments. To rehearse a failure on purpose, make the "
+                    "script a function."
+                )
+
+
+def does_not_fit(reply: Reply, limit: str) -> KitError:
+    what = f"call {_shown(reply.calls[0])}" if reply.calls else f"reply {reprlib.repr(reply.text)}"
+    return KitError(f"The script's {what} does not fit in {limit}.")
+
+
+def _shown(call: ToolCall) -> str:
+    """`search(query='refund')`, with long arguments shortened."""
+    arguments = ", ".join(f"{name}={reprlib.repr(value)}" for name, value in call.input.items())
+    return f"{call.name}({arguments})"
