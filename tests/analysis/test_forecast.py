@@ -5,13 +5,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import lesson_kit as kit
 from lesson_kit.analysis.forecast import FITTED
+from lesson_kit.offline import Reply
 
 SIZES = [16_000, 18_000, 26_000, 31_000, 32_500]
+CACHE = {"type": "ephemeral"}
 
 
 @given(st.lists(st.integers(1, 10**6), min_size=1, max_size=30), st.integers(1, 200))
@@ -150,3 +152,57 @@ def test_a_small_run_remembers_the_cache_that_it_asked_for(tmp_path):
     assert kit.what_if(asked).turns == asked.turns
     on_opus = kit.what_if(asked, model="claude-opus-5-5")
     assert on_opus.cost == pytest.approx(run("claude-opus-5-5", "5m").cost, rel=Decimal("0.2"))
+
+
+@given(
+    seen=st.integers(3, 14),
+    result=st.sampled_from([300, 1500, 4000]),
+    cache=st.sampled_from([None, "5m", "1h"]),
+    gap=st.sampled_from([20, 600, 5000]),
+    budget=st.sampled_from([None, 12_000, 30_000]),
+    model=st.sampled_from(["claude-opus-5-5", "claude-haiku-4-5"]),
+)
+@settings(max_examples=200)
+def test_a_forecast_of_an_estimate_is_the_longer_estimate(seen, **numbers):
+    ahead, whole = kit.forecast(kit.estimate(seen, **numbers), 25), kit.estimate(25, **numbers)
+    assert (list(ahead.sizes), ahead.session.cost) == (whole.sizes, whole.cost)
+    assert ahead.low <= ahead.total == whole.tokens_sent <= ahead.high
+    assert len(ahead.low_sizes) == len(ahead.high_sizes) == len(ahead.sizes)
+
+
+def test_a_forecast_says_that_it_keeps_the_budget():
+    ahead = kit.forecast(kit.estimate(5, result=4000, budget=30_000))
+    assert ahead.total == 359_070 and ahead.high < 808_500
+    assert "budget of 30,000" in repr(ahead) and "20 turns, and 2 requests" in repr(ahead)
+    assert kit.what_if(ahead.session, budget=None).tokens_sent == 808_500
+
+
+def test_pauses_count_though_the_first_requests_were_too_small_to_miss():
+    numbers = {"model": "claude-haiku-4-5", "cache": "5m", "gap": 600}
+    ahead = kit.forecast(kit.estimate(3, **numbers)).session
+    assert not any(turn.usage.cache_read_input_tokens for turn in ahead.turns)
+    assert ahead.cost > kit.estimate(model="claude-haiku-4-5").cost
+
+
+@pytest.mark.parametrize("caches_history", [False, True])
+def test_an_agent_that_finds_only_its_system_prompt_goes_on_so(caches_history):
+    def run(turns):
+        system = [{"type": "text", "text": "Be kind. " * 400, "cache_control": CACHE}]
+        client, session = kit.watch(kit.connect(script=lambda request: Reply("Fine.")))
+        history = []
+        for number in range(turns):
+            clock = f"It is {100 + number}. " if caches_history else ""
+            history += [{"role": "user", "content": "More words. " * 300}]
+            client.messages.create(
+                model=kit.MODEL,
+                max_tokens=1000,
+                system=[*system, {"type": "text", "text": f"{clock}Be brief."}],
+                messages=history,
+                **({"cache_control": CACHE} if caches_history else {}),
+            )
+            history += [{"role": "assistant", "content": "Fine."}]
+        return session
+
+    ahead, whole = kit.forecast(run(4), 8).session, run(8)
+    assert ahead.sizes == whole.sizes
+    assert ahead.cost == pytest.approx(whole.cost, rel=Decimal("0.01"))

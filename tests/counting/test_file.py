@@ -54,11 +54,21 @@ def test_crossing_a_price_tier_reprices_what_was_already_there(saved):
     assert count.cost == ((99_990 + count.tokens) * Decimal("0.5") - 9_999) / 10**6
 
 
+@pytest.mark.parametrize("model", ["claude-opus-5-5", "claude-haiku-4-5"])
+def test_a_file_too_small_for_the_cache_pays_the_full_price(saved, model):
+    alone = count_file(saved(ENGLISH), model=model)
+    assert alone.cached_cost == alone.cost and "too small to be cached" in str(alone)
+    after_a_history = count_file(saved(ENGLISH), model=model, used=5000)
+    rates = prices.rates(model)
+    paid = alone.tokens * (rates.cache_write + 19 * rates.cache_read) / 10**6
+    assert after_a_history.cached_cost == paid and "with caching" in str(after_a_history)
+
+
 def test_an_unknown_price_is_not_zero(saved, monkeypatch):
     monkeypatch.setattr(prices, "_own_rates", {})
     monkeypatch.setattr(models, "own_windows", {})
     prices.set_price("claude-opus-9", input=1, output=1, window=10_000)
-    count = count_file(saved(ENGLISH), model="claude-opus-9")
+    count = count_file(saved(ENGLISH * 5), model="claude-opus-9")
     assert count.cached_cost is None
     assert "unknown with caching" in str(count)
 

@@ -1,7 +1,7 @@
 """A session built from a few plain numbers."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Literal, NamedTuple
 
@@ -154,6 +154,12 @@ def _big_reads(big_reads: Mapping[int, int], turns: int, most: int) -> dict[int,
         number = whole_number("A turn in big_reads", turn, most=turns)
         reads[number] = whole_number("A size in big_reads", tokens, most=most)
     return reads
+
+
+def turn_ends(thread: Sequence[Turn]) -> list[int]:
+    """How many requests have been sent when each turn ends. A turn that compacts takes two."""
+    starts = [index for index, turn in enumerate(thread) if index and turn.restart != "summary"]
+    return [*starts, len(thread)]
 
 
 def pencil_rule(turns: int, first: int, last: int) -> int:

@@ -14,13 +14,14 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from lesson_kit.analysis.breakdown import find_misses
-from lesson_kit.analysis.estimate import SMALL_AGENT
-from lesson_kit.analysis.replay import lifetime_of, resends_history
+from lesson_kit.analysis.estimate import SMALL_AGENT, turn_ends
+from lesson_kit.analysis.replay import lifetime_of, replay, resends_history
 from lesson_kit.analysis.what_if import assumptions, flagged, with_gaps_filled
+from lesson_kit.core.cache import Block, PromptCache
 from lesson_kit.core.errors import KitError, whole_number
 from lesson_kit.core.models import smallest_cacheable
 from lesson_kit.core.session import Session
-from lesson_kit.core.settings import MAX_TOKENS, MAX_TURNS, priced_model
+from lesson_kit.core.settings import MAX_TOKENS, MAX_TURNS, Changes, priced_model
 from lesson_kit.core.text import several
 from lesson_kit.core.turn import Part, Turn
 from lesson_kit.core.usage import Usage
@@ -50,7 +51,7 @@ class Forecast:
     low: int
     high: int
     seen: tuple[int, ...]
-    # A size for each turn: those seen, then those to come.
+    # A size for each request: those seen, then those to come.
     sizes: tuple[int, ...]
     low_sizes: tuple[int, ...]
     high_sizes: tuple[int, ...]
@@ -60,8 +61,8 @@ class Forecast:
 
     def __repr__(self) -> str:
         line = (
-            f"{len(self.sizes):,} turns send about {self.total:,} tokens; 80% range {self.low:,} "
-            f"to {self.high:,} (projected from the first {len(self.seen):,})"
+            f"{len(self.sizes):,} requests send about {self.total:,} tokens; 80% range "
+            f"{self.low:,} to {self.high:,} (projected from the first {len(self.seen):,})"
         )
         return "\n".join([line, *self.notes])
 
@@ -72,8 +73,8 @@ def forecast(
     """What `turns` requests will send in all, given the `sizes` of the first few.
 
     The result has a `total`, an 80% range from `low` to `high`, and a `session` with a cost.
-    A Session goes on with its own model, replies and cache. Plain sizes are priced on `model`
-    (by default `kit.MODEL`), with no cache.
+    A Session goes on with its own model, replies, pauses, cache and budget. Plain sizes are
+    priced on `model` (by default `kit.MODEL`), with no cache.
 
     >>> ahead = kit.forecast([1000, 1100, 1200, 1300, 1400], turns=20)
     >>> ahead.total, ahead.session.cost_text
@@ -86,23 +87,31 @@ def forecast(
         raise KitError("sizes is empty; give the size of at least the first request.")
     if model and start.thread()[-1].model not in (None, model):
         raise KitError("model is for plain sizes; use kit.what_if(forecast.session, model=...).")
-    seen = tuple(start.sizes[:turns])
-    steps, ahead = next_steps(seen, fit), range(1, turns - len(seen) + 1)
-    middle, low, high = ((*seen, *(seen[-1] + rise * n for n in ahead)) for rise in steps)
+    thread = with_gaps_filled(start, model).thread()
+    ends = turn_ends(thread)[:turns]
+    known, to_come = thread[: ends[-1]], turns - len(ends)
+    notes = (*assumptions(start, model), *(() if start is sizes else start.notes))
+    so_far = Session("forecast", "projected", known, start.started, notes=notes)
+    so_far = replace(so_far, credit=start.credit, agent=start.agent, limits=start.limits)
+    steps = next_steps([thread[end - 1].size for end in ends], fit)
+    expected, *extremes = (_carried_on(so_far, step, to_come) for step in steps)
 
-    known = with_gaps_filled(start, model).thread()[:turns]
-    projected = Session(
-        "forecast",
-        "projected",
-        [*known, *_carried_on(known, middle[len(seen) :])],
-        start.started,
-        notes=(*assumptions(start, model), *(() if start is sizes else start.notes)),
-        credit=start.credit,
-        agent=start.agent,
+    # Compactions fall on other turns in each of the three, so any of them can be the highest.
+    totals = [one.tokens_sent for one in (expected, *extremes)]
+    columns = list(zip(expected.sizes, *(one.sizes for one in extremes), strict=False))
+    columns += [(size,) for size in expected.sizes[len(columns) :]]
+    return Forecast(
+        total=expected.tokens_sent,
+        low=min(totals),
+        high=max(totals),
+        seen=tuple(so_far.sizes),
+        sizes=tuple(expected.sizes),
+        low_sizes=tuple(map(min, columns)),
+        high_sizes=tuple(map(max, columns)),
+        step=steps[0],
+        notes=tuple(_notes(start, so_far, expected, turns)),
+        session=flagged(expected),
     )
-    notes = tuple(_notes(start, turns))
-    totals = sum(middle), sum(low), sum(high)
-    return Forecast(*totals, seen, middle, low, high, steps[0], notes, flagged(projected))
 
 
 def next_steps(seen: Sequence[int], fit: Fit) -> tuple[int, int, int]:
@@ -143,46 +152,64 @@ def _step_parts(step: int, reply: int) -> tuple[Part, ...]:
     return Part("model", reply), Part("tool_result" if step >= reply else "model", step - reply)
 
 
-def _carried_on(known: list[Turn], sizes: Sequence[int]) -> list[Turn]:
-    """More turns like the `known` ones: the same model, replies, pauses and use of the cache."""
-    last, turns = known[-1], []
-    reply = round(fmean(turn.usage.output_tokens for turn in known))
+def _carried_on(session: Session, step: int, more: int) -> Session:
+    """With `more` turns like its own: the same model, replies, pauses, cache and budget."""
+    known, last = session.turns, session.turns[-1]
+    replies = (known[end - 1].usage.output_tokens for end in turn_ends(known))
+    reply = round(fmean(replies))
     pause = median([(b.seconds or 0) - (a.seconds or 0) for a, b in pairwise(known)] or [0])
-    lifetime = None if resends_history(known) else lifetime_of(known)
-    misses = len(find_misses(Session("known", "projected", known))) > (len(known) - 1) / 2
-    cached, smallest = last.size - last.usage.input_tokens, smallest_cacheable(last.model)
-    for number, (before, size) in enumerate(pairwise([last.size, *sizes]), 1):
-        # If most requests missed the cache, the next ones find only as much as the last one did.
-        found, kept = (n * (n >= smallest) if lifetime else cached for n in (before, size))
-        read = last.usage.cache_read_input_tokens if misses else found
-        written = max(0, kept - read)
-        usage = Usage(size - read - written, read, written, reply, written * (lifetime == "1h"))
+    lifetime, smallest = lifetime_of(known), smallest_cacheable(last.model)
+    only_a_prefix = resends_history(known)
+    mostly_misses = len(find_misses(session)) > (len(known) - 1) / 2
+
+    def blocks(number: int, size: int) -> list[Block]:
+        if only_a_prefix:
+            return [Block("start", last.size - last.usage.input_tokens, lifetime)]
+        if mostly_misses:  # only as much stays the same as the last request found
+            start = Block("start", last.usage.cache_read_input_tokens, lifetime)
+            return [start, Block(number, size, lifetime)]
+        return [Block(number - 1, size - step), Block(number, size, lifetime)]
+
+    cache, turns, added = PromptCache(), [], _step_parts(step, reply)
+    usage = Usage(output_tokens=reply, fast=last.usage.fast, us_only=last.usage.us_only)
+    changed = last.changed if mostly_misses else None
+    cache.send(blocks(0, last.size), size=last.size, smallest=smallest, now=0)
+    for number in range(1, more + 1):
+        size, now = last.size + number * step, number * pause
+        split = cache.send(blocks(number, size), size=size, smallest=smallest, now=now)
         turn = Turn(
-            replace(usage, fast=last.usage.fast, us_only=last.usage.us_only),
-            _step_parts(size - before, reply),
+            usage.with_input_of(split),
+            added,
             last.model,
             last.thread,
-            None if last.seconds is None else last.seconds + number * pause,
+            None if last.seconds is None else last.seconds + now,
             run=last.run,
-            changed=last.changed if misses else None,
-            wanted_cache=None if kept else lifetime,
+            changed=changed,
+            wanted_cache=lifetime if size < smallest else None,
         )
         turns.append(turn)
-    return turns
+    longer = replace(session, turns=[*known, *turns])
+    budget = session.limits.budget if session.limits and more else None
+    return replay(longer, Changes(budget=budget)) if budget else longer
 
 
-def _notes(start: Session, turns: int) -> Iterator[str]:
+def _notes(start: Session, so_far: Session, expected: Session, turns: int) -> Iterator[str]:
     sizes = start.sizes
     if others := len(start.turns) - len(sizes):
         yield f"It leaves out {several(others, 'request')} in other threads."
-    if later := sizes[turns:]:
+    if later := sizes[len(so_far.turns) :]:
         yield f"It leaves out {several(len(later), 'later size')}: {sum(later):,} more tokens."
-    if len(sizes) >= turns:
-        yield f"All {turns:,} sizes were given, so this is their sum."
+    if summaries := len(expected.turns) - turns:
+        yield f"That is {turns:,} turns, and {several(summaries, 'request')} for a summary."
+    if len(expected.turns) == len(so_far.turns):
+        yield f"All {turns:,} turns were given, so this is their sum."
         return
     if len(sizes) == 1:
         yield "One size shows no growth, so the steps are a typical session's."
-    if any(after < before for before, after in pairwise(sizes)):
+    if start.limits and start.limits.budget:
+        if expected.peak > start.limits.budget:
+            yield f"It compacts above the session's own budget of {start.limits.budget:,} tokens."
+    elif any(after < before for before, after in pairwise(sizes)):
         yield "Where the size fell, the fall is not expected to happen again."
     if turns > LONGEST_CHECKED:
-        yield f"It has been checked only up to {LONGEST_CHECKED} turns, and assumes no compaction."
+        yield f"It has been checked only up to {LONGEST_CHECKED} turns."

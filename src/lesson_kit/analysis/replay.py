@@ -311,8 +311,8 @@ class _Cache:
             if self._changes.append_only:
                 ruled = self._by_the_rules(request)
                 split = max(split, ruled, key=attrgetter("cache_read_input_tokens"))
-            elif len(self._sent) < 2:
-                # These two write and renew the opening, which a compaction may still find.
+            elif len(self._sent) < 2 or request.restart == "summary":
+                # These write and renew the opening, which a compaction may still find.
                 self._by_the_rules(request)
         self._sent.append(request)
         return split

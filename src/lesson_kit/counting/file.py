@@ -7,18 +7,18 @@ import textwrap
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal
 
 from lesson_kit.core import models, settings
+from lesson_kit.core.cache import Block, Lifetime, PromptCache
 from lesson_kit.core.content import Json
 from lesson_kit.core.errors import KitError, UnknownModel, whole_number
 from lesson_kit.core.files import PathLike, decode_pieces, existing_file, read_text
 from lesson_kit.core.prices import cost, tidy_amount
 from lesson_kit.core.terminal import progress_bar, text_table
 from lesson_kit.core.text import dollars, printable, several
-from lesson_kit.core.usage import Usage
 from lesson_kit.counting.layout import Layout
 from lesson_kit.counting.request import MAX_BODY_BYTES, read_request
 from lesson_kit.counting.text import count_pieces, sample_pieces
@@ -69,22 +69,27 @@ class FileCount:
     @cached_property
     def cost(self) -> Decimal | None:
         """Dollars added over the turns left, with no cache. None if the price is unknown."""
-        with_file = Usage(input_tokens=self.used + self.tokens)
-        return self._added(with_file, with_file, without=Usage(input_tokens=self.used))
+        return self._added(None)
 
     @property
     def cached_cost(self) -> Decimal | None:
-        """The same, if it is written to the cache once and read on every later turn."""
-        first = Usage(cache_read_input_tokens=self.used, cache_creation_input_tokens=self.tokens)
-        later = Usage(cache_read_input_tokens=self.used + self.tokens)
-        return self._added(first, later, without=Usage(cache_read_input_tokens=self.used))
+        """The same with the cache on. A request that is too small for it pays the full price."""
+        return self._added("5m")
 
-    def _added(self, first: Usage, later: Usage, *, without: Usage) -> Decimal | None:
+    def _added(self, lifetime: Lifetime | None) -> Decimal | None:
         try:
-            total = cost(first, self.model) + (self.turns_left - 1) * cost(later, self.model)
-            return tidy_amount(total - self.turns_left * cost(without, self.model))
+            return tidy_amount(self._bill(self.tokens, lifetime) - self._bill(0, lifetime))
         except UnknownModel:
             return None
+
+    def _bill(self, added: int, lifetime: Lifetime | None) -> Decimal:
+        """What the turns left cost, if each sends the latest request and `added` more tokens."""
+        cache, size = PromptCache(), self.used + added
+        send = partial(cache.send, smallest=models.smallest_cacheable(self.model), now=0)
+        blocks = [Block(self.used, self.used, lifetime), Block(size, size, lifetime)]
+        send(blocks[:1], size=self.used)
+        first, later = send(blocks, size=size), send(blocks, size=size)
+        return cost(first, self.model) + (self.turns_left - 1) * cost(later, self.model)
 
     @property
     def advice(self) -> str:
@@ -136,14 +141,19 @@ class FileCount:
         # A notebook's output gets shared, and an absolute path names its owner's folders.
         name = Path(self.name).name if Path(self.name).is_absolute() else self.name
         about = "about " if self.sampled else ""
-        turns = several(self.turns_left, "turn")
+        turns, cached = (
+            several(self.turns_left, "turn"),
+            f"or {dollars(self.cached_cost)} with caching",
+        )
+        if self.used + self.tokens < models.smallest_cacheable(self.model):
+            cached = "and too small to be cached by itself"
         return (
             f"{printable(name)}: {about}{self.tokens:,} tokens "
             f"({self.source}, for {printable(self.model)})\n"
             f"{self._table_of_parts() if self.parts else ''}"
             f"  {self.budget_share:,.1%} of the {self.budget:,} budget, "
             f"{self.window_share:,.1%} of the {self.window:,} window\n"
-            f"  {dollars(self.cost)} over {turns}, or {dollars(self.cached_cost)} with caching\n"
+            f"  {dollars(self.cost)} over {turns}, {cached}\n"
             f"  {self.advice}"
         )
 
