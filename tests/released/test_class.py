@@ -1,4 +1,4 @@
-"""Classes that release ba7cc13 prepared. Their figures and answers may never change."""
+"""Classes that releases prepared. Their figures and answers may never change."""
 
 import csv
 import hashlib
@@ -12,8 +12,10 @@ from lesson_kit.course import bank
 from lesson_kit.course.question import Choice, Function
 
 RELEASE = Path(__file__).parent / "ba7cc13"
-# For each exercise, its function's name, or what `digest` gave in that release.
-DIGESTS = json.loads((RELEASE / "answer-digests.json").read_bytes())
+SECOND = Path(__file__).parent / "0f68e59"
+# For each exercise, its function's name, or what `digest` gave in the release that first had it.
+DIGESTS = json.loads((SECOND / "class-of-every-exercise/answer-digests.json").read_bytes())
+DIGESTS |= json.loads((RELEASE / "answer-digests.json").read_bytes())
 
 
 def digest(name):
@@ -44,9 +46,9 @@ def test_the_answers_in_its_key_are_still_right():
     assert answers and not refused
 
 
-def rows(file):
+def rows(file, delimiter=","):
     with file.open(encoding="utf-8-sig", newline="") as table:
-        return list(csv.reader(table))
+        return list(csv.reader(table, delimiter=delimiter))
 
 
 @pytest.fixture
@@ -73,6 +75,21 @@ def test_a_class_of_every_exercise_is_graded_as_it_stands(cli, tmp_path):
     work = RELEASE / "submissions-of-every-exercise"
     graded = json.loads(cli("class", "grade", work, "--folder", folder, "--json").out)
     assert (graded["marks"][0]["mark"], graded["out_of"]) == (33, 33)
+
+
+@pytest.mark.parametrize(("kind", "delimiter"), [("", ";"), ("-of-every-exercise", ",")])
+def test_a_class_of_the_second_release_gets_the_same_marks(cli, tmp_path, kind, delimiter):
+    then = SECOND / f"class{kind}/marks.csv"
+    shutil.copy(then.with_name("class.json"), tmp_path)
+    assert cli("class", "grade", SECOND / f"submissions{kind}", "--folder", tmp_path).code == 0
+    assert rows(tmp_path / "marks.csv", delimiter) == rows(then, delimiter)
+
+
+def test_a_handout_of_the_second_release_is_not_replaced(cli, tmp_path):
+    folder = shutil.copytree(SECOND / "class", tmp_path / "class")
+    assert cli("class", "prepare", folder / "roster.csv", "--folder", folder).code == 0
+    for name in ("handouts/assignment-s-103.ipynb", "marks.csv"):
+        assert (folder / name).read_bytes() == (SECOND / "class" / name).read_bytes()
 
 
 def test_its_old_keys_make_way_for_the_current_one(cli, folder):
