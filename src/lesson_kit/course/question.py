@@ -47,6 +47,7 @@ class Verdict(NamedTuple):
     misconception: str = ""
     read_as: str = ""
     warning: str = ""  # gives no answer away, so an assignment shows it too
+    others: tuple[str, ...] = ()  # more misconceptions, where one answer shows several
 
 
 class Unclear(Exception):
@@ -56,8 +57,10 @@ class Unclear(Exception):
 class Wrong(Exception):
     """Raised by the judge of a learner's function."""
 
-    def __init__(self, feedback: str = "", misconception: str = "", *, crash: str = "") -> None:
-        self.verdict = Verdict("wrong", feedback, misconception, "a function", crash)
+    def __init__(
+        self, feedback: str = "", misconception: str = "", *others: str, crash: str = ""
+    ) -> None:
+        self.verdict = Verdict("wrong", feedback, misconception, "a function", crash, others)
 
 
 class Key(ABC):

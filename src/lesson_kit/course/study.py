@@ -3,7 +3,7 @@
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from functools import cache
 from itertools import groupby
@@ -45,6 +45,7 @@ class _Desk:
         self.file = Path.cwd() / PROGRESS_FILE
         self.unsaved: list[_Entry] = []
         self.assigned_to = ""  # the student, if this notebook is an assignment
+        self.examiner: Callable[[str, object], None] | None = None  # while it is being graded
         self.shown_for: dict[str, str] = {}  # whose figures each question on screen has
         self.wrong_tries: dict[tuple[str, str], set[Hashable]] = defaultdict(set)
 
@@ -74,8 +75,6 @@ class _Desk:
 
 
 _desk = cache(_Desk)
-# Grading takes an answer from here if the student typed it only into `check`.
-last_checked: dict[str, object] = {}
 
 
 def student(id: str | int | None) -> None:
@@ -108,6 +107,8 @@ def exercise(name: str) -> None:
     **Exercise: pencil-rule**...
     """
     desk, name = _desk(), bank.find(name).name
+    if desk.examiner:
+        return
     question = desk.question(name)
     desk.shown_for[name] = desk.student
     whose = f" (with {_figures(desk.student)})" if desk.student else ""
@@ -128,12 +129,13 @@ def check(name: str, answer: object = None) -> None:
     **✗ Not yet.** Your answer was read as **5 tokens**. That is too low.
     """
     desk, name = _desk(), bank.find(name).name
+    if desk.examiner:
+        return desk.examiner(name, answer)
     question, student = desk.question(name), desk.student
     borrowed = callable(answer) and answer is question.key.right
     verdict = question.key.mark(None if borrowed else answer)
     if verdict.result == "blank":
         return
-    last_checked[name] = answer
     was_read = f"Your answer was read as **{verdict.read_as}**."
     if verdict.result == "unclear":
         show(f"**Your answer could not be read.** {verdict.feedback} {verdict.warning}")
@@ -245,9 +247,13 @@ def progress() -> None:
     show("\n".join(lines))
 
 
-def start_assignment(id: str) -> None:
-    """From here on this kernel uses an assignment's figures, and keeps their answers to itself."""
-    _desk().assigned_to = bank.normal_id(id)
+def start_assignment(id: str, examiner: Callable[[str, object], None] | None = None) -> None:
+    """From here on this kernel uses an assignment's figures, and keeps their answers to itself.
+
+    Grading gives an `examiner`, which then gets all that `check` is given, and nothing is shown.
+    """
+    desk = _desk()
+    desk.assigned_to, desk.examiner = bank.normal_id(id), examiner or desk.examiner
 
 
 def to_html(markdown: str) -> str:

@@ -194,7 +194,7 @@ def _judge(agent: Code, *, district: str, line: int) -> str:
     raise Wrong(
         f"The test is fixed, but your agent {score} The target is {MAX_TOKENS_SENT:,} tokens and "
         f"{dollars(MAX_COST)}.\n\n" + "\n".join(f"- {words}" for words in found.values()),
-        next(iter(found), ""),
+        *found,
     )
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from lesson_kit.course import bank
 from lesson_kit.course.question import is_blank
-from lesson_kit.course.study import last_checked
+from lesson_kit.course.study import start_assignment
 
 VERDICT_TYPE = "application/vnd.lesson-kit.verdict+json"
 _THIS_MACHINE = (None, "", "localhost", "127.0.0.1", "::1")
@@ -30,6 +30,13 @@ def start(id: str, exercises: list[str], notebook: dict[str, Any]) -> None:
     for key in keys.values():
         key.mark(key.right)  # so that loading a check takes none of the student's time
     publish = notebook["get_ipython"]().display_pub.publish
+    last_checked: dict[str, object] = {}
+
+    def record(name: str, answer: object) -> None:
+        if not is_blank(answer):
+            last_checked[name] = answer
+
+    start_assignment(id, record)
 
     def mark(name: str, variable: str) -> None:
         answer = notebook.get(variable)
