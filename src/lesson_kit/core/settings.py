@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from lesson_kit.core import prices
 from lesson_kit.core.cache import Lifetime
 from lesson_kit.core.errors import KitError, whole_number
+from lesson_kit.core.models import known_window
 
 # mini's defaults, which counts and charts also use. A learner can change them, so read them as
 # `settings.OUTPUT_CAP` at the moment of use.
@@ -98,6 +99,12 @@ def read_limit(name: str, value: object, *, least: int = 1) -> int | None:
     if _spelling(value) in _OFF:
         return None
     return whole_number(name, value, least=least, most=MAX_TOKENS)
+
+
+def usable_budget(budget: int | None, model: str | None) -> int | None:
+    """The size past which mini really compacts: it leaves room in the window for a summary."""
+    window = known_window(model)
+    return min(budget, window * 3 // 4) if budget and window else budget
 
 
 def read_lifetime(value: object) -> Lifetime | None:

@@ -10,10 +10,11 @@ from lesson_kit.core.files import PathLike
 from lesson_kit.core.models import MODEL, window
 from lesson_kit.core.session import Limits, Session
 from lesson_kit.core.settings import CacheSetting, Limit, read_lifetime, read_limit
-from lesson_kit.mini.agent import SYSTEM, Agent, Stopped, calls_of, cut_long_output
+from lesson_kit.mini.agent import Agent
 from lesson_kit.mini.project import SAMPLE_PROJECT, scratch_copy
-from lesson_kit.mini.streaming import Bounds, Checkpoints, Feed, Kind, Printer
+from lesson_kit.mini.streaming import Bounds, EventKind, Feed, Printer
 from lesson_kit.mini.tools import COMMAND_SECONDS, Approve, Tools
+from lesson_kit.mini.watched import SYSTEM, WatchedAgent
 from lesson_kit.recorder import watch
 from lesson_kit.recorder.journal import check_writable
 
@@ -25,7 +26,6 @@ __all__ += ["cut_long_output", "latest", "resume", "run", "scratch_copy"]
 
 CONTEXT_BUDGET: int
 OUTPUT_CAP: int
-MAX_TURNS = 50
 
 
 def _shared_setting(name: str, least: int) -> property:
@@ -45,7 +45,7 @@ class _Mini(ModuleType):
 sys.modules[__name__].__class__ = _Mini
 
 
-_latest: Agent | None = None
+_latest: WatchedAgent | None = None
 
 
 def run(
@@ -57,8 +57,8 @@ def run(
     cap: Limit | EllipsisType = ...,
     cache: CacheSetting = "5m",
     budget: Limit | EllipsisType = ...,
-    max_turns: int = MAX_TURNS,
-    max_tokens: int = 8_000,
+    max_turns: int = Agent.max_turns,
+    max_tokens: int = Agent.max_tokens,
     approve: Approve | None = None,
     seconds_per_command: int = COMMAND_SECONDS,
     save: PathLike | None = None,
@@ -85,33 +85,33 @@ def run(
         raise KitError("The task must be some text, such as 'Count the tests.'")
     if save is not None:
         check_writable(save)  # before anything is spent
+    cap = settings.OUTPUT_CAP if cap is ... else cap
+    budget = settings.CONTEXT_BUDGET if budget is ... else budget
     limits = Limits(
-        read_limit("cap", settings.OUTPUT_CAP if cap is ... else cap, least=settings.SMALLEST_CAP),
-        read_limit("budget", settings.CONTEXT_BUDGET if budget is ... else budget),
+        read_limit("cap", cap, least=settings.SMALLEST_CAP),
+        settings.usable_budget(read_limit("budget", budget), model),
     )
     feed = feed or Feed()
     tools = Tools(project, approve, feed=feed, seconds_per_command=seconds_per_command)
     client, session = watch(client, name="mini", project=tools.project.root)
     session.agent, session.limits, session.project = "mini", limits, tools.project.root.name
-    agent = Agent(
-        client,
-        session,
-        task,
-        tools,
-        model=model,
+    agent = WatchedAgent(
+        client=client,
+        task=task,
+        tools=tools,
+        budget=limits.budget,
         cap=limits.cap,
         cache=read_lifetime(cache),
-        # Whatever the budget, compact while the window still has room to ask for a summary.
-        budget=limits.budget and min(limits.budget, window(model) * 3 // 4),
+        model=model,
+        system=SYSTEM,
         max_tokens=whole_number("max_tokens", max_tokens, most=window(model)),
         max_turns=whole_number("max_turns", max_turns, most=10_000),
+        session=session,
         feed=feed,
-        checkpoints=Checkpoints(feed.bounds.checkpoints),
     )
-    agent.checkpoints.save([{"role": "user", "content": task}], opens_turn=1)
     printer = Printer()
 
-    def save_and_print(kind: Kind, text: str) -> None:
+    def save_and_print(kind: EventKind, text: str) -> None:
         nonlocal save
         if save and kind in ("turn", "end") and session.turns:
             save = session.save(save)  # which may be beside the path that was asked for
@@ -119,10 +119,10 @@ def run(
             printer.show(kind, text)
 
     _latest, feed.listener = agent, save_and_print
-    return _carry_on(agent)
+    return agent.carry_on()
 
 
-def latest() -> Agent:
+def latest() -> WatchedAgent:
     """The agent of the newest run, finished or not, with its `session`, `tools` and `feed`.
 
     >>> session = kit.mini.run(kit.connect(), "Count the tests.", quiet=True)
@@ -144,42 +144,19 @@ def resume(turn: int | None = None) -> Session:
     (2, 4)
     """
     agent = latest()
-    if turn is not None:
-        agent.checkpoints.go_back(turn)
-    elif not agent.session.stopped:
-        return agent.session
-    return _carry_on(agent)
+    return agent.carry_on(turn) if turn is not None or agent.session.stopped else agent.session
 
 
-def _carry_on(agent: Agent) -> Session:
-    """Run the loop from the newest checkpoint, and record how it ended."""
-    session, feed, saved = agent.session, agent.feed, agent.checkpoints
-    session.notes = tuple(note for note in session.notes if note != _ending(session))
-    session.stopped, agent.turns, messages = None, 0, list(saved.recent[-1])
-    feed.publish("start", "")
-    try:
-        if saved.reply:
-            for call in calls_of(saved.reply)[len(saved.results) :]:
-                agent.use_tool(call, saved.reply)
-            messages.append({"role": "user", "content": saved.results})
-        session.answer = agent.loop(messages)
-    except Stopped as reason:
-        session.stopped = str(reason)
-    except BaseException as error:
-        session.stopped = f"it was ended by {type(error).__name__}"  # its message might hold a key
-        error.add_note("mini.latest().session has the turns so far; mini.resume() carries on.")
-        raise
-    finally:
-        if session.stopped:
-            session.notes, session.answer = (*session.notes, _ending(session)), None
-        if session.turns:
-            totals = f"{session.tokens_sent:,} tokens sent, cost {session.cost_text}"
-            feed.publish("note", f"In all: {totals} ({session.provenance})")
-        feed.publish("end", _ending(session))
-    return session
+def cut_long_output(text: str, cap: int | None = None) -> str:
+    """Keep at most `cap` characters: the start, a note of how much was cut, and the end.
 
+    The default cap is `mini.OUTPUT_CAP`.
 
-def _ending(session: Session) -> str:
-    if session.stopped:
-        return f"mini stopped without an answer: {session.stopped}."
-    return session.answer or ""
+    >>> print(kit.mini.cut_long_output("a" * 500 + "z" * 500, cap=100))
+    aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa
+    [... 932 characters cut ...]
+    zzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzz
+    """
+    cap = settings.OUTPUT_CAP if cap is None else cap
+    cap = whole_number("cap", cap, least=settings.SMALLEST_CAP, most=settings.MAX_TOKENS)
+    return text if len(text) <= cap else Agent.cut(text, cap)

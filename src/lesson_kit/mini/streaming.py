@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from lesson_kit import stream
-from lesson_kit.core.content import Json
 from lesson_kit.core.errors import KitError, whole_number
 from lesson_kit.core.models import known
 from lesson_kit.core.terminal import in_notebook
@@ -21,7 +20,9 @@ if TYPE_CHECKING:
     from anthropic import Anthropic
     from anthropic.types import Message, ToolUseBlock
 
-type Kind = Literal["start", "text", "label", "output", "turn", "tool", "note", "end", "missed"]
+type EventKind = Literal[
+    "start", "text", "label", "output", "turn", "tool", "note", "end", "missed"
+]
 
 # From Opus 5.5 on, the model's notes between calls are thinking blocks, empty unless asked for.
 SHOW_NOTES = {
@@ -80,10 +81,7 @@ def stream_reply(client: "Anthropic", feed: "Feed", **request: Any) -> "Message"
     # The SDK raises nothing when a stream just ends, and half a tool call can look whole.
     if not accumulator.finished:
         raise KitError("The reply broke off before its end, so none of its tools were run.")
-    message = accumulator.message
-    # The API can send an empty text block, but refuses to be sent one.
-    message["content"] = [block for block in message["content"] if block.get("text", "-").strip()]
-    return Message.construct(**message)
+    return Message.construct(**accumulator.message)
 
 
 class Label:
@@ -136,11 +134,11 @@ def last(text: str, characters: int | None) -> str:
 
 class Event(NamedTuple):
     number: int
-    kind: Kind
+    kind: EventKind
     line: bytes
 
 
-def encode(number: int, kind: Kind, text: str, most_bytes: int | None = None) -> Event:
+def encode(number: int, kind: EventKind, text: str, most_bytes: int | None = None) -> Event:
     """One line of JSON, its text cut in the middle until the line fits."""
     line = json.dumps({"number": number, "kind": kind, "text": text}).encode() + b"\n"
     if most_bytes is None or len(line) <= most_bytes:
@@ -185,9 +183,9 @@ class Feed:
         self.changed = threading.Condition()
         self.queues: list[Buffer] = []
         self.replay = Buffer(self.bounds.replay_bytes)
-        self.listener: Callable[[Kind, str], None] | None = None  # the run's own, called at once
+        self.listener: Callable[[EventKind, str], None] | None = None  # the run's own viewer
 
-    def publish(self, kind: Kind, text: str) -> None:
+    def publish(self, kind: EventKind, text: str) -> None:
         with self.changed:
             event = encode(self.published + 1, kind, text, self.bounds.event_bytes)
             self.published = event.number
@@ -221,36 +219,13 @@ class Feed:
             yield event.line
 
 
-class Checkpoints:
-    """The newest histories, and the short ones that a context began with."""
-
-    def __init__(self, newest: int | None) -> None:
-        self.recent: deque[list[Json]] = deque(maxlen=newest)
-        self.openings: dict[int, list[Json]] = {}  # by the number of the turn that sent them
-        self.reply: Message | None = None  # if the newest history ends with calls
-        self.results: list[Json] = []  # of those calls, so far
-
-    def save(
-        self, messages: list[Json], reply: "Message | None" = None, opens_turn: int = 0
-    ) -> None:
-        self.recent.append(list(messages))
-        self.reply, self.results = reply, []
-        if opens_turn:
-            self.openings[opens_turn] = self.recent[-1]
-
-    def go_back(self, turn: int) -> None:
-        if turn not in self.openings:
-            raise KitError(f"A run can go back to turns {list(self.openings)}, not to {turn!r}.")
-        self.save(self.openings[turn])
-
-
 class Printer:
     """Prints a run's lines. Under them, one line shows what is arriving, and is then wiped."""
 
     def __init__(self) -> None:
         self._words, self._shown, self._due = "", False, 0.0
 
-    def show(self, kind: Kind, text: str) -> None:
+    def show(self, kind: EventKind, text: str) -> None:
         if kind in ("text", "label", "output"):
             self._words = last(self._words + text, LINE_WIDTH) if kind == "text" else ""
             self._show_status(self._words or last(text, LINE_WIDTH))

@@ -107,7 +107,7 @@ def context(feed: mini.Feed, size: int) -> None:
     _play(_reads(1) * size, feed, cap=None)
 
 
-class Job(NamedTuple):
+class Workload(NamedTuple):
     work: Callable[[mini.Feed, int], None]
     size: int
     least: int
@@ -115,9 +115,9 @@ class Job(NamedTuple):
 
 
 JOBS = {
-    "heredoc": Job(heredoc, 124_000, 100, 1_400_000),  # characters of the tool's input
-    "output": Job(output, 10**9, 1, 10**10),  # bytes that the command prints
-    "subagents": Job(subagents, 2, 1, 32),  # agents working beside the main one
-    "traces": Job(traces, 40, 1, 200),  # turns, with a copy kept of every request
-    "context": Job(context, 5, 1, 20),  # uncapped reads of the 3,000-line file
+    "heredoc": Workload(heredoc, 124_000, 100, 1_400_000),  # characters of the tool's input
+    "output": Workload(output, 10**9, 1, 10**10),  # bytes that the command prints
+    "subagents": Workload(subagents, 2, 1, 32),  # agents working beside the main one
+    "traces": Workload(traces, 40, 1, 200),  # turns, with a copy kept of every request
+    "context": Workload(context, 5, 1, 20),  # uncapped reads of the 3,000-line file
 }

@@ -22,7 +22,7 @@ from lesson_kit import mini
 from lesson_kit.core.content import Json
 from lesson_kit.extras.flood import jobs
 from lesson_kit.extras.flood.trial import FIXES, MB, OUTCOMES, Plan, Sample
-from lesson_kit.mini.streaming import Kind
+from lesson_kit.mini.streaming import EventKind
 from lesson_kit.stream import Accumulator
 
 # Both are small enough for any classroom laptop.
@@ -45,7 +45,7 @@ class Gauge(mini.Feed):
         self._process, self._reporting = psutil.Process(), threading.RLock()
         self._memory_before, self._started = self._process.memory_info().rss, time.monotonic()
 
-    def publish(self, kind: Kind, text: str) -> None:
+    def publish(self, kind: EventKind, text: str) -> None:
         super().publish(kind, text)
         self.now.published += len(self.replay.events[-1].line)
         self.now.most_queued = max(self.now.most_queued, self._queue.bytes)
