@@ -15,7 +15,8 @@ def empty_home(tmp_path_factory):
     """The SDK also looks for credentials on disk."""
     home = tmp_path_factory.mktemp("home")
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("HOME", "USERPROFILE", "APPDATA", "XDG_CONFIG_HOME", "XDG_DATA_HOME"):
+        freedesktop = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME")
+        for name in ("HOME", "USERPROFILE", "APPDATA", *freedesktop):
             patch.setenv(name, str(home))
         yield home
 

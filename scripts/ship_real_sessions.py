@@ -10,6 +10,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 import lesson_kit as kit
+from lesson_kit.core import saved
+from lesson_kit.core.files import write_whole
 from lesson_kit.core.session import Session
 from lesson_kit.core.turn import MAIN
 
@@ -55,4 +57,5 @@ if __name__ == "__main__":
     if len(sys.argv) != 2:
         sys.exit(__doc__)
     for name in LOGS:
-        print(figures_only(name, Path(sys.argv[1])).save(kit.DATA / "sessions" / f"{name}.jsonl"))
+        content = saved.encode(figures_only(name, Path(sys.argv[1])))
+        print(write_whole(saved.SHIPPED / f"{name}.jsonl", content))

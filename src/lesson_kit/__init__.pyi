@@ -33,7 +33,7 @@ from lesson_kit.course.study import progress as progress
 from lesson_kit.course.study import solution as solution
 from lesson_kit.course.study import starter_file as starter_file
 from lesson_kit.course.study import student as student
-from lesson_kit.extras.logs import load as load
+from lesson_kit.loading import load as load
 from lesson_kit.recorder import watch as watch
 from lesson_kit.recorder.connect import connect as connect
 from lesson_kit.views import plot as plot

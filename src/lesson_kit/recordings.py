@@ -8,8 +8,9 @@ from msgspec.structs import replace
 
 from lesson_kit import mini
 from lesson_kit.core.errors import KitError
-from lesson_kit.core.files import DATA
+from lesson_kit.core.files import DATA, write_whole
 from lesson_kit.core.models import COURSE_MODEL
+from lesson_kit.core.saved import encode
 from lesson_kit.core.session import Session
 from lesson_kit.offline import SimulatedAPI, simulated_client
 from lesson_kit.offline.scripts import COUNT_TESTS, FIRST_JOB, LONG_JOB, SPARINGLY
@@ -49,7 +50,8 @@ def remake(folder: Path = DATA / "sessions") -> None:
     """Write every recording again."""
     for name in RECORDINGS:
         session = record(name)
-        session.save(folder / f"{name}.jsonl", text=True)  # the only text it holds is the answer
+        # The only text that it holds is the answer.
+        write_whole(folder / f"{name}.jsonl", encode(session, text=True))
         print(session)
 
 

@@ -1,10 +1,12 @@
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import pytest
+from msgspec.structs import replace
 
 import lesson_kit as kit
-from lesson_kit.core.files import MADE_BY, save_file
-from lesson_kit.core.turn import Turn
+from lesson_kit.core.files import save_file
+from lesson_kit.core.turn import Part, Turn
 from lesson_kit.core.usage import Usage
 
 
@@ -39,27 +41,78 @@ def test_a_session_replaces_only_its_own_save_or_one_that_can_be_remade(
         assert second.save(file) == written
 
 
-PAGE, TABLE = f"<!-- {MADE_BY} -->", "turn,size,source\n"
+def rehearsal(size):
+    said = Part("user", size, text="My own words")
+    return kit.Session("run", "simulated", [Turn(Usage(size), (said,))], answer="Done.")
 
 
+@pytest.mark.parametrize("source", ["simulated", "reported"])
+def test_text_may_be_added_to_a_save_but_is_never_dropped(tmp_path, source):
+    run, file = replace(rehearsal(10), source=source), tmp_path / "run.jsonl"
+    assert [run.save(file), run.save(file, text=True), run.save(file, text=True)] == [file] * 3
+    assert run.save(file).name == "run-2.jsonl"
+    assert kit.load(file) == run
+
+
+@pytest.mark.parametrize("source", ["simulated", "reported"])
 @pytest.mark.parametrize(
-    ("old", "new", "replaced"),
+    "edit",
     [
-        ("", "anything", True),
-        (f"{PAGE} last week", f"{PAGE} this week", True),
-        (f"{TABLE}1,5,simulated\n", f"{TABLE}1,9,simulated\n", True),
-        ("<h1>My page</h1>", PAGE, False),
-        (PAGE, TABLE, False),
-        ("turn,size\n1,5\n", "turn,size\n1,9\n", False),
-        ("turn,size,source,my notes\n", TABLE, False),
-        ('{"type": "user"}\n', PAGE, False),
+        (b'"name":"run"', b'"name":"before the cap"'),
+        (b'"version":1', b'"version":1,"mine":"keep"'),
+        (b'"version":1', b'"version":1,"notes":["Monday"]'),
+        (b'{"usage"', b'{"why":"slow","usage"'),
+        (b'{"usage"', b'# my remark\n{"usage"'),
     ],
 )
-def test_a_report_replaces_only_a_report(tmp_path, old, new, replaced):
-    file = tmp_path / "out"
-    file.write_text(old, encoding="utf-8")
-    assert save_file(file, new).read_text(encoding="utf-8") == new
-    assert file.read_text(encoding="utf-8") == (new if replaced else old)
+def test_an_edited_session_is_kept(tmp_path, source, edit):
+    file = session(source, 10).save(tmp_path / "run.jsonl")
+    file.write_bytes(edited := file.read_bytes().replace(*edit))
+    assert session(source, 10, 20).save(file).name == "run-2.jsonl"
+    assert file.read_bytes() == edited
+
+
+def test_a_resumed_run_replaces_its_stopped_save(tmp_path):
+    file = replace(session("reported", 10), stopped="no turns left").save(tmp_path / "run.jsonl")
+    assert session("reported", 10, 20).save(file) == file
+
+
+WRITERS = {
+    "out.csv": lambda cli, name, file: cli("report", name, "--csv", file),
+    "out.html": lambda cli, name, file: kit.report(kit.load(name)).save(file),
+    "out.png": lambda cli, name, file: kit.plot.sizes(kit.load(name)).save(file),
+    "out.jsonl": lambda cli, name, file: kit.load(name).save(file),
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_each_writer_replaces_its_own_file_until_someone_changes_it(tmp_path, cli, name):
+    write, file = WRITERS[name], tmp_path / name
+    write(cli, "count-tests", file)
+    first = file.read_bytes()
+    write(cli, "first-job", file)
+    assert file.read_bytes() != first and list(tmp_path.iterdir()) == [file]
+    file.write_bytes(edited := file.read_bytes() + b"Ask Noor about this\n")
+    for session_name in ("first-job", "count-tests"):
+        write(cli, session_name, file)
+    assert file.read_bytes() == edited
+    assert {one.stem for one in tmp_path.iterdir()} == {"out", "out-2"}
+
+
+def test_a_file_replaces_only_its_own_kind_and_never_a_copy_kept_elsewhere(tmp_path):
+    table = save_file(tmp_path / "out", "a,b", kind="table")
+    assert save_file(table, "<p>", kind="page").name == "out-2"
+    assert save_file(table, "notes").name == "out-3"
+    (tmp_path / "kept").write_bytes(table.read_bytes())
+    assert save_file(tmp_path / "kept", "c,d", kind="table").name == "kept-2"
+
+
+def test_saves_at_the_same_moment_are_all_kept(tmp_path):
+    runs = [session("reported", 10 * day, day=day) for day in range(1, 9)]
+    with ThreadPoolExecutor(8) as pool:
+        files = list(pool.map(lambda run: run.save(tmp_path / "run.jsonl"), runs))
+    assert [kit.load(file).sizes for file in files] == [run.sizes for run in runs]
+    assert sorted(tmp_path.iterdir()) == sorted(files)
 
 
 @pytest.mark.parametrize("old", [b"\xff\xfe\x00binary", b'{"type": "user"}\n[1]\n', b"[]"])

@@ -14,7 +14,7 @@ PACKAGE = Path(kit.__file__).parent
 # Lowest first. A module imports only what comes before it.
 ORDER = [
     *("core", "counting", "stream", "offline", "recorder", "analysis", "mini"),
-    *("recordings", "views", "course", "classroom", "extras", "flood", "cli", "__main__"),
+    *("recordings", "views", "course", "classroom", "extras", "loading", "flood", "cli", "__main__"),
 ]
 HEAVY = ("anthropic", "pandas", "matplotlib", "ipywidgets", "genai_prices", "ctok")
 

@@ -86,7 +86,7 @@ def test_notes_that_appear_at_the_path_or_beside_it_are_kept_and_so_is_the_run(t
         file.write_bytes(b"My notes")
     client.messages.create(**ASK)
     assert path.read_bytes() == beside.read_bytes() == b"My notes"
-    assert kit.load(tmp_path / "run-reported-reported.jsonl").tokens_sent == 300
+    assert kit.load(tmp_path / "run-reported-2.jsonl").tokens_sent == 300
 
 
 def test_a_run_that_fails_before_its_first_turn_leaves_nothing(tmp_path):

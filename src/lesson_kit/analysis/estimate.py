@@ -13,6 +13,7 @@ from lesson_kit.analysis.what_if import flagged
 from lesson_kit.core import models, settings
 from lesson_kit.core.attribution import BYTES_PER_TOKEN
 from lesson_kit.core.errors import KitError, whole_number
+from lesson_kit.core.saved import shipped
 from lesson_kit.core.session import Agent, Limits, Session
 from lesson_kit.core.settings import LONGEST_REPLY, MAX_TOKENS, MAX_TURNS, CacheSetting, Limit
 from lesson_kit.core.turn import Part, Turn
@@ -62,9 +63,7 @@ def typical(like: Like, turns: int = 20) -> Typical:
     if name == "claude-code":
         return CLAUDE_CODE
     if name == "mini":
-        from lesson_kit.extras.logs import load
-
-        like = load("first-job")
+        like = shipped("first-job")
     if not isinstance(like, Session) or len(like.thread()) < 2:
         raise KitError(
             f'like must be "mini", "claude-code" or a Session of two or more turns, not {like!r}.'

@@ -83,7 +83,7 @@ def estimate(
 
 
 def _load_like(name: str) -> "Session":
-    from lesson_kit.extras.logs import load
+    from lesson_kit.loading import load
 
     try:
         return load(name)

@@ -67,7 +67,7 @@ def report(
         rows, notes = figures["sessions"], figures["notes"]
         text = "" if as_json else _folder_text(figures)
     else:
-        from lesson_kit.extras.logs import load
+        from lesson_kit.loading import load
         from lesson_kit.views.report import report as report_of
 
         if first or last:
@@ -107,7 +107,7 @@ def _save_table(file: Path, sheet: str, source: Path) -> None:
             f"report reads one file or one folder. It read {source}, and {file} is another "
             "table; give --csv a new name."
         )
-    _wrote(save_file(file, sheet))
+    _wrote(save_file(file, sheet, kind="report table"))
 
 
 def _wrote(file: Path) -> None:

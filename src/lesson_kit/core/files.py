@@ -1,14 +1,15 @@
 """Where the course's files are, and how the kit reads and writes anyone's."""
 
+import gc
 import hashlib
 import itertools
 import os
 import secrets
 import sys
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-import msgspec
 import webencodings
 
 from lesson_kit.core.errors import KitError, MissingFile
@@ -21,10 +22,6 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 _COURSE = _PACKAGE if (_PACKAGE / "data").is_dir() else _PACKAGE.parents[1]
 DATA = _COURSE / "data"
 NOTEBOOKS = _COURSE / "notebooks"
-
-SESSION_FORMAT = "lesson-kit-session"
-# Stands near the top of each report page and chart, which the kit can make again.
-MADE_BY = "Made by lesson-kit"
 
 
 def existing_file(path: PathLike) -> Path:
@@ -71,59 +68,100 @@ def fingerprint(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def may_replace(file: Path, new: bytes, *, handed_out: Collection[str] = ()) -> bool:
+def may_replace(
+    file: Path,
+    new: bytes,
+    kinds: Collection[str] = (),
+    holds_all_of: Callable[[bytes], bool] = lambda old: False,
+) -> bool:
     """Whether writing `new` to `file` loses nobody's work. Every writer in the kit asks this.
 
-    `handed_out` has the fingerprints of what the kit once wrote there, to know an untouched copy.
+    That is so if `new` holds all of the file, or if `save_file` wrote the file as one of these
+    `kinds` and not a byte of it has changed since.
     """
-    if not file.exists():
-        return True
-    old = existing_file(file).read_bytes()
-    if new.startswith(old) or fingerprint(old) in handed_out:
-        return True
-    if (earlier := _SavedSession.read(old)) and (later := _SavedSession.read(new)):
-        return earlier.source in ("simulated", "projected") or later.continues(earlier)
-    heading = old.partition(b"\n")[0]
-    same_report_table = heading.endswith(b",source") and new.startswith(heading + b"\n")
-    return same_report_table or all(MADE_BY.encode() in page[:1000] for page in (old, new))
+    old = existing_file(file).read_bytes() if file.exists() else b""
+    is_untouched = any(_receipt(file, kind, old).exists() for kind in kinds)
+    return old in (b"", new) or is_untouched or holds_all_of(old)
 
 
-class _SavedSession(msgspec.Struct):
-    """Enough of a saved session to know an earlier save of the same run."""
+def _receipt(file: Path, kind: str, content: bytes) -> Path:
+    """An empty file in the user's cache, whose name says that the kit wrote `content` there."""
+    from platformdirs import user_cache_path
 
-    format: str
-    source: str
-    started: str | None = None
-    usages: list[object] = []
-
-    @classmethod
-    def read(cls, content: bytes) -> "_SavedSession | None":
-        heading, _, turns = content.partition(b"\n")
-        try:
-            saved = msgspec.json.decode(heading, type=cls)
-            saved.usages = [turn.get("usage") for turn in _LINES.decode_lines(turns)]
-        except ValueError:
-            return None
-        return saved if saved.format == SESSION_FORMAT else None
-
-    def continues(self, earlier: "_SavedSession") -> bool:
-        same_start = (self.source, self.started) == (earlier.source, earlier.started)
-        return same_start and self.usages[: len(earlier.usages)] == earlier.usages
+    written = os.fsencode(f"{kind} {file.resolve()} {fingerprint(content)}")
+    return user_cache_path("lesson-kit") / "saved" / fingerprint(written)
 
 
-_LINES = msgspec.json.Decoder(dict)
+def save_file(
+    path: PathLike,
+    content: str | bytes,
+    *,
+    kind: str | None = None,
+    replaces: Collection[str] = (),
+    holds_all_of: Callable[[bytes], bool] = lambda old: False,
+) -> Path:
+    """Write to `path`, or beside it (`run-2.jsonl`) if it holds someone's work. Returns where.
 
-
-def save_file(path: PathLike, content: str | bytes) -> Path:
-    """Write to `path`, or beside it (`run-2.jsonl`) if it holds someone's work. Returns where."""
+    Name the `kind` of a file that can be made again, such as "chart". The next file of that kind
+    then replaces it, unless someone has changed it. So does one that `replaces` that kind.
+    """
     asked = Path(path).expanduser()
     new = content.encode() if isinstance(content, str) else content
-    beside = (asked.with_stem(f"{asked.stem}-{number}") for number in itertools.count(2))
-    file = next(file for file in itertools.chain([asked], beside) if may_replace(file, new))
-    write_whole(file, new)
+    kinds = [kind, *replaces] if kind else replaces
+    with locked(asked):
+        file = next(f for f in names_beside(asked) if may_replace(f, new, kinds, holds_all_of))
+        write_whole(file, new)
+    if kind:
+        with suppress(OSError):  # without its receipt, the file is only safer
+            (receipt := _receipt(file, kind, new)).parent.mkdir(parents=True, exist_ok=True)
+            receipt.touch()
     if file != asked:
         print(printable(f"Kept {asked} as it is, and wrote {file} instead."), file=sys.stderr)
     return file
+
+
+def names_beside(file: Path) -> Iterator[Path]:
+    """`run.jsonl`, `run-2.jsonl`, `run-3.jsonl` and so on."""
+    yield file
+    yield from (file.with_stem(f"{file.stem}-{number}") for number in itertools.count(2))
+
+
+@contextmanager
+def locked(file: Path) -> Iterator[None]:
+    """Keep the kit's other writers, in any thread or process, out of the file's folder."""
+    import filelock
+
+    folder = file.resolve().parent
+    with _writing(file), ExitStack() as held:
+        folder.mkdir(parents=True, exist_ok=True)
+        if sys.platform == "win32":  # which cannot lock a folder, but removes this file afterwards
+            held.enter_context(filelock.FileLock(folder / ".lesson-kit.lock", poll_interval=0.002))
+        else:
+            held.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+            filelock.lock_descriptor(descriptor, poll_interval=0.002)
+            held.callback(filelock.unlock_descriptor, descriptor)
+        # Collecting an abandoned stream saves its turn, which would wait for this lock for ever.
+        with no_garbage_collection():
+            yield
+
+
+@contextmanager
+def no_garbage_collection() -> Iterator[None]:
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@contextmanager
+def _writing(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise KitError(f"Could not write {file}: {error.strerror}.") from None
 
 
 def write_whole(path: PathLike, content: str | bytes) -> Path:
@@ -131,18 +169,14 @@ def write_whole(path: PathLike, content: str | bytes) -> Path:
     file = Path(path).expanduser()
     target = file.resolve()
     draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
-    try:
+    with _writing(file), ExitStack() as tidying:
         target.parent.mkdir(parents=True, exist_ok=True)
         with draft.open("xb") as output:
+            tidying.callback(draft.unlink, missing_ok=True)
             if target.is_file():
                 draft.chmod(target.stat().st_mode)
             output.write(content.encode() if isinstance(content, str) else content)
             output.flush()
             os.fsync(output.fileno())
         draft.replace(target)
-    except OSError as error:
-        raise KitError(f"Could not write {file}: {error.strerror}.") from None
-    finally:
-        if draft.exists():
-            draft.unlink()
     return file

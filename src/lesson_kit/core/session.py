@@ -13,15 +13,13 @@ from msgspec.structs import replace
 
 from lesson_kit.core import prices
 from lesson_kit.core.errors import KitError, UnknownModel
-from lesson_kit.core.files import SESSION_FORMAT, PathLike, save_file
+from lesson_kit.core.files import PathLike
 from lesson_kit.core.text import dollars, printable
 from lesson_kit.core.turn import MAIN, Turn
 from lesson_kit.core.usage import INPUT_PARTS, Usage
 
 if TYPE_CHECKING:
     import pandas as pd
-
-FORMAT, VERSION = SESSION_FORMAT, 1
 
 Source = Literal["reported", "simulated", "projected", "unknown"]
 PROVENANCE: dict[Source, str] = {
@@ -246,19 +244,15 @@ class Session(msgspec.Struct, omit_defaults=True):
         for number, turn in enumerate(self.thread(thread), 1):
             print(turn.line(number))
 
-    def heading(self, *, text: bool = False) -> bytes:
-        """A saved session's first line. Each later line is one `turn_line`."""
-        about = replace(self, turns=[], answer=self.answer if text else None)
-        return _json_line({"format": FORMAT, "version": VERSION, **msgspec.to_builtins(about)})
-
     def save(self, path: PathLike, *, text: bool = False) -> Path:
         """Write the session as JSON Lines, and return where it went.
 
         Message text is left out unless `text` is true. If `path` holds something that cannot be
         made again, such as a log or another paid run, the session is written beside it.
         """
-        lines = (turn_line(turn, text=text) for turn in self.turns)
-        return save_file(path, b"".join([self.heading(text=text), *lines]))
+        from lesson_kit.core import saved
+
+        return saved.save(self, path, text=text)
 
     def __repr__(self) -> str:
         return (
@@ -281,14 +275,17 @@ def checked(session: object) -> Session:
     return session
 
 
-def turn_line(turn: Turn, *, text: bool = False) -> bytes:
-    if not text:
-        turn = replace(turn, added=tuple(replace(part, text=None) for part in turn.added))
-    return _json_line(turn)
-
-
-def _json_line(value: object) -> bytes:
-    return msgspec.json.encode(value) + b"\n"
+def with_model(session: Session, model: str | None) -> Session:
+    """`session`, with `model` for the requests that name none."""
+    if model is None:
+        return session
+    if not isinstance(model, str) or not model.strip():
+        raise KitError(f"model must be a model id such as 'claude-opus-5-5', not {model!r}.")
+    if all(turn.model for turn in session.turns):
+        session.notes += (f"Every request names its model, so {model} was not used.",)
+    session.turns = [replace(turn, model=turn.model or model) for turn in session.turns]
+    session.unattributed = tuple(replace(u, model=u.model or model) for u in session.unattributed)
+    return session
 
 
 _COLUMNS = {

@@ -1,8 +1,10 @@
 """Figures as people read and type them, and other people's text made harmless to show."""
 
+import os
 import re
 import unicodedata
 from decimal import ROUND_HALF_UP, Decimal
+from pathlib import Path
 
 # Terminal escapes, line breaks, lone surrogates and the marks that reorder what follows them.
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -26,6 +28,13 @@ def shorten(text: str, most: int) -> str:
 def several(number: int, noun: str) -> str:
     """`1 turn`, `1,200 turns`."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def skipped(numbers: list[int], file: str | os.PathLike[str]) -> list[str]:
+    """A note on the lines left out, if there were any."""
+    listed = ", ".join(map(str, numbers[:5])) + (", ..." if len(numbers) > 5 else "")
+    lines = several(len(numbers), "damaged or half-written line")
+    return [f"Skipped {lines} of {Path(file).name} ({listed})."] if numbers else []
 
 
 def csv_cell(text: str) -> str:

@@ -108,3 +108,7 @@ class Turn(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     def line(self, number: int) -> str:
         """The lesson's line."""
         return f"turn {number}: request {self.size:,} tokens, reply {self.usage.output_tokens:,}"
+
+
+def thread_name(run: int, thread: str) -> str:
+    return thread if run == 1 else f"run {run}: {thread}"

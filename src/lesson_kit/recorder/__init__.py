@@ -143,7 +143,7 @@ class Recorder:
             self.session.answer = text_of(message.get("content")) or None
         if self.journal:
             with never_failing():
-                self.journal.append(self.session)
+                self.journal.save(self.session)
         self._tell(placed, number)
 
     def _tell(self, turn: Turn, number: int) -> None:

@@ -19,10 +19,10 @@ from matplotlib.container import BarContainer
 from matplotlib.figure import Figure
 from matplotlib.offsetbox import AnnotationBbox, TextArea
 from matplotlib.ticker import MaxNLocator
-from PIL import Image, PngImagePlugin
+from PIL import Image
 
 from lesson_kit.core.errors import KitError
-from lesson_kit.core.files import MADE_BY, PathLike, save_file
+from lesson_kit.core.files import PathLike, save_file
 from lesson_kit.core.text import shorten
 from lesson_kit.views.bars import Layer, tick_text
 from lesson_kit.views.style import FAINT
@@ -228,15 +228,13 @@ class Chart:
     def png(self) -> bytes:
         """On white, so that it reads in a dark theme too. A palette cuts the size to a third."""
         drawn = Image.open(self._render("png", pil_kwargs={"compress_level": 0})).convert("RGB")
-        file, about = io.BytesIO(), PngImagePlugin.PngInfo()
-        about.add_text("Software", MADE_BY)
-        drawn.quantize(128, Image.Quantize.MEDIANCUT).save(file, "png", pnginfo=about)
+        file = io.BytesIO()
+        drawn.quantize(128, Image.Quantize.MEDIANCUT).save(file, "png")
         return file.getvalue()
 
     @property
     def svg(self) -> str:
-        drawn = self._render("svg", metadata={"Date": None, "Title": self.alt}).getvalue().decode()
-        return drawn.replace("<svg", f"<!-- {MADE_BY} -->\n<svg", 1)
+        return self._render("svg", metadata={"Date": None, "Title": self.alt}).getvalue().decode()
 
     @property
     def html(self) -> str:
@@ -245,11 +243,11 @@ class Chart:
         return f'<img alt="{escape(self.alt)}" src="data:image/png;base64,{data}">'
 
     def save(self, path: PathLike) -> Path:
-        """Write a .png or .svg, and return where. It replaces only a chart that the kit made."""
+        """Write a .png or .svg, and return where. It replaces only a chart that nobody changed."""
         kind = Path(path).suffix.lower()
         if kind not in (".png", ".svg"):
             raise KitError(f"A chart's file name must end in .png or .svg, and {path} does not.")
-        return save_file(path, self.png if kind == ".png" else self.svg)
+        return save_file(path, self.png if kind == ".png" else self.svg, kind="chart")
 
     def __repr__(self) -> str:
         return f"<Chart: {self.title}>"

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 import jinja2
 from markupsafe import Markup
 
-from lesson_kit.core.files import MADE_BY
 from lesson_kit.core.text import dollars, printable, several
 from lesson_kit.views import style
 from lesson_kit.views.bars import Bars, tick_text
@@ -31,7 +30,7 @@ _TEMPLATES = jinja2.Environment(
     auto_reload=False,
 )
 _TEMPLATES.filters |= {"commas": "{:,}".format, "dollars": dollars, "several": several}
-_TEMPLATES.globals |= {"MADE_BY": MADE_BY, "style": style}
+_TEMPLATES.globals |= {"style": style}
 
 
 def render(template: str, /, **values: object) -> Markup:

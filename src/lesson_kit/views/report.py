@@ -78,8 +78,8 @@ class Report:
         )
 
     def save(self, path: PathLike) -> Path:
-        """Write the page, and return where. It replaces only an earlier report."""
-        return save_file(path, self.html)
+        """Write the page, and return where. It replaces only a report that nobody changed."""
+        return save_file(path, self.html, kind="report page")
 
     def __repr__(self) -> str:
         return self.text

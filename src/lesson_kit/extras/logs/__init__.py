@@ -1,9 +1,8 @@
-"""Open a log, a table or a saved session as a `Session`."""
+"""Open another program's log, or a table of counts, as a `Session`."""
 
 import heapq
 import io
 import json
-import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
@@ -15,9 +14,13 @@ from msgspec.structs import replace
 
 from lesson_kit.core import models
 from lesson_kit.core.attribution import History
-from lesson_kit.core.errors import KitError, MissingFile
-from lesson_kit.core.files import DATA, PathLike, existing_file, read_text
-from lesson_kit.core.session import FORMAT, Session
+from lesson_kit.core.errors import KitError
+from lesson_kit.core.errors import MissingFile as MissingFile
+from lesson_kit.core.files import DATA as DATA
+from lesson_kit.core.files import PathLike, read_text
+from lesson_kit.core.files import existing_file as existing_file
+from lesson_kit.core.saved import FORMAT
+from lesson_kit.core.session import Session, with_model
 from lesson_kit.core.text import dollars
 from lesson_kit.core.turn import MAIN, Parts
 from lesson_kit.extras.logs import claude_code, pi, plain, table
@@ -43,52 +46,18 @@ class Unrecognised(KitError):
     """The file is in none of the formats."""
 
 
-def load(name_or_path: PathLike, *, model: str | None = None) -> Session:
-    """Open a shipped session by its name, or a file by its path.
-
-    The file may be a saved session, a log of Claude Code or pi, API responses, the lesson's
-    printed lines or a table of counts. `model` is given to requests that do not name theirs.
-    What was skipped or assumed is in the session's `notes`.
-
-    >>> session = kit.load("real-claude-code")
-    >>> len(session.turns), session.tokens_sent, session.cost_text
-    (40, 1695022, '$1.47')
-    """
-    file = _find(name_or_path)
-    try:
-        found = read_file(file, parts=True)
-        if isinstance(found, Log):
-            for subagent in claude_code.subagent_files(found):
-                _add_subagent(found, subagent)
-    except KitError:
-        raise
-    except OSError as error:
-        raise KitError(f"Could not read {error.filename or file}: {error.strerror}.") from None
-    if isinstance(found, Session):
+def open_log(file: Path, model: str | None) -> Session:
+    found = read_file(file, parts=True)
+    if isinstance(found, Session):  # one that an editor has saved in another encoding or layout
         return with_model(found, model)
+    for subagent in claude_code.subagent_files(found):
+        _add_subagent(found, subagent)
     if not found.requests:
         raise KitError(" ".join([f"{file} holds no requests with token counts.", *found.notes]))
     count_once([found])
     session = with_model(_with_parts(found), model)
     session.notes += tuple(_what_is_missing(session, found))
     return session
-
-
-def _find(name_or_path: PathLike) -> Path:
-    if not isinstance(name_or_path, str | os.PathLike):
-        raise KitError(f"load needs a name or a path, not a {type(name_or_path).__name__}.")
-    shipped = {file.stem: file for file in sorted((DATA / "sessions").glob("*.jsonl"))}
-    if isinstance(name_or_path, str) and name_or_path in shipped:
-        return shipped[name_or_path]
-    path = Path(name_or_path).expanduser()
-    if path.is_dir():
-        raise KitError(f"{path} is a folder; `lesson-kit report` lists the sessions in one.")
-    if not path.exists() and len(path.parts) == 1 and not path.suffix:
-        raise MissingFile(
-            f"There is no file or shipped session named {path.name[:80]!r}; the shipped ones are "
-            f"{', '.join(shipped)}."
-        )
-    return existing_file(path)
 
 
 def _add_subagent(log: Log, file: Path) -> None:
@@ -107,7 +76,7 @@ def read_file(file: PathLike, *, parts: bool) -> Log | Session:
         reader = _reader_for(stream)
         stream.seek(0)
         if reader and (saved := reader(stream, log, parts=parts)):
-            return saved
+            return replace(saved, notes=(*(saved.notes if parts else ()), *log.notes))
     if reader and not (reader is plain.read_responses and log.notes):
         return log
     # A loop's printed output may hold a response or two among the lesson's lines.
@@ -185,18 +154,6 @@ def _for_model(guesses: Parts, model: str | None) -> Parts:
         part if part.kind == "thinking" else replace(part, tokens=round(part.tokens * factor))
         for part in guesses
     )
-
-
-def with_model(session: Session, model: str | None) -> Session:
-    if model is None:
-        return session
-    if not isinstance(model, str) or not model.strip():
-        raise KitError(f"model must be a model id such as 'claude-opus-5-5', not {model!r}.")
-    if all(turn.model for turn in session.turns):
-        session.notes += (f"Every request names its model, so {model} was not used.",)
-    session.turns = [replace(turn, model=turn.model or model) for turn in session.turns]
-    session.unattributed = tuple(replace(u, model=u.model or model) for u in session.unattributed)
-    return session
 
 
 def _what_is_missing(session: Session, log: Log) -> Iterator[str]:

@@ -15,7 +15,7 @@ import msgspec
 from msgspec import Raw
 from msgspec.structs import asdict, replace
 
-from lesson_kit.core.turn import MAIN
+from lesson_kit.core.turn import MAIN, thread_name
 from lesson_kit.core.usage import INPUT_PARTS, ApiUsage, Tokens, Usage, with_refusals
 from lesson_kit.extras.logs.reading import (
     NOTHING,
@@ -30,7 +30,6 @@ from lesson_kit.extras.logs.reading import (
     first_size,
     posix_time,
     stated_change,
-    thread_name,
 )
 
 # No real text has this many characters to a token, and no tool call has so little around it.

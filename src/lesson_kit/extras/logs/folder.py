@@ -1,10 +1,8 @@
 """Every session in a folder with its totals, counting each request once."""
 
-import gc
 import os
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import date, datetime
 from decimal import Decimal
 from operator import attrgetter
@@ -16,6 +14,7 @@ from msgspec.structs import replace
 from lesson_kit.core import models, prices
 from lesson_kit.core.content import Json
 from lesson_kit.core.errors import KitError, UnknownModel
+from lesson_kit.core.files import no_garbage_collection
 from lesson_kit.core.prices import Cost, Rates, tidy_amount
 from lesson_kit.core.session import PROVENANCE, Source
 from lesson_kit.core.terminal import progress_bar
@@ -41,17 +40,7 @@ KINDS = {
 }
 
 
-@contextmanager
-def _no_garbage_collection() -> Iterator[None]:
-    """It would search these records for cycles again and again, and they have none."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
-
-
-@_no_garbage_collection()
+@no_garbage_collection()  # it would search these records for cycles again and again, in vain
 def folder_report(
     folder: Path, *, model: str | None = None, since: date | None = None, until: date | None = None
 ) -> Json:
@@ -244,7 +233,7 @@ def _read(file: str) -> Log:
             Request(turn.id, turn.usage, turn.model, time, turn.gaps, covered=found.total_is_stated)
         )
     log.extras = [Request("", usage, usage.model, start) for usage in found.unattributed]
-    log.notes = [note for note in found.notes if Path(file).name in note]  # on damaged lines
+    log.notes = list(found.notes)
     return log
 
 

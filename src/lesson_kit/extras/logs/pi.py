@@ -6,7 +6,7 @@ from typing import Annotated
 
 import msgspec
 
-from lesson_kit.core.turn import MAIN
+from lesson_kit.core.turn import MAIN, thread_name
 from lesson_kit.core.usage import Tokens, Usage
 from lesson_kit.extras.logs.reading import (
     NOTHING,
@@ -17,7 +17,6 @@ from lesson_kit.extras.logs.reading import (
     decode_blocks,
     entries,
     posix_time,
-    thread_name,
 )
 
 # The other events only repeat the message of a `message_end`.

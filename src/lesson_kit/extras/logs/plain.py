@@ -7,14 +7,14 @@ from contextlib import suppress
 from pathlib import Path
 
 import msgspec
-from msgspec.structs import replace
 
+from lesson_kit.core import saved
 from lesson_kit.core.attribution import response_turn
 from lesson_kit.core.content import Json
 from lesson_kit.core.errors import KitError
-from lesson_kit.core.session import PROVENANCE, VERSION, Session
-from lesson_kit.core.text import read_count, several
-from lesson_kit.core.turn import MAIN, Part, Turn, tokens_of
+from lesson_kit.core.session import PROVENANCE, Session
+from lesson_kit.core.text import read_count, several, skipped
+from lesson_kit.core.turn import MAIN, thread_name
 from lesson_kit.core.usage import Usage
 from lesson_kit.extras.logs.reading import (
     UNREADABLE,
@@ -24,9 +24,7 @@ from lesson_kit.extras.logs.reading import (
     decode_blocks,
     entries,
     one_line,
-    skipped,
     stated_change,
-    thread_name,
 )
 
 SOURCES = {words.lower(): source for source, words in PROVENANCE.items()}
@@ -34,30 +32,7 @@ _HAS_COUNTS = re.compile(rb"""output_tokens\\*["']?\s*[:=]\s*\d""")
 
 
 def read_saved(lines: Iterator[bytes], log: Log, *, parts: bool) -> Session:
-    try:
-        heading = msgspec.json.decode(next(filter(bytes.strip, lines)), type=dict)
-        version = msgspec.convert(heading.get("version"), int)
-        session = msgspec.convert(heading, Session) if version <= VERSION else None
-    except UNREADABLE:
-        raise KitError(f"{log.file} is a saved session whose first line is damaged.") from None
-    if session is None:
-        raise KitError(
-            f"{log.file} was saved in format {version} by a newer lesson-kit, and this one reads "
-            f"up to format {VERSION}; upgrade to open it."
-        )
-    sizes: dict[str, int] = {}
-    for turn in entries([b"", *lines], Turn, log):  # the heading was line 1
-        # The first release had no `Turn.run`, and said it only in the thread's name.
-        if turn.run == 1 and (named := re.match(r"run (\d{1,9})(: |$)", turn.thread)):
-            turn = replace(turn, run=int(named[1]))
-        # Each turn builds on the last, so a lost one would falsify all that follow.
-        before = 0 if turn.restart else sizes.get(turn.thread, 0)
-        if turn.added and (lost := turn.size - before - tokens_of(turn.added)):
-            turn = replace(turn, added=(*turn.added, Part("unexplained", lost)))
-            log.notes[:] = ["Turns are missing or were edited; what they added is unexplained."]
-        sizes[turn.thread] = turn.size
-        session.turns.append(turn)
-    session.notes += tuple(log.notes)
+    session, log.notes = saved.read(lines, log.file)
     return session
 
 

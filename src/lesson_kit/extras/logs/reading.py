@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from lesson_kit.core import attribution
 from lesson_kit.core.prices import add_up
 from lesson_kit.core.session import Agent, Session, Source
-from lesson_kit.core.text import several
+from lesson_kit.core.text import skipped
 from lesson_kit.core.turn import MAIN, Change, Gap, Kind, Part, Parts, Restart, Turn
 from lesson_kit.core.usage import Usage
 
@@ -143,10 +143,6 @@ def stated_change(diagnostics: object) -> Change | None:
     return None
 
 
-def thread_name(run: int, thread: str) -> str:
-    return thread if run == 1 else f"run {run}: {thread}"
-
-
 def entries[Entry](
     lines: Iterable[bytes],
     shape: type[Entry],
@@ -178,13 +174,6 @@ def entries[Entry](
 
 def one_line(value: object) -> bytes:
     return json.dumps(value, ensure_ascii=False).encode(errors="replace")
-
-
-def skipped(numbers: list[int], file: str) -> list[str]:
-    """A note on the lines left out, if there were any."""
-    listed = ", ".join(map(str, numbers[:5])) + (", ..." if len(numbers) > 5 else "")
-    lines = several(len(numbers), "damaged or half-written line")
-    return [f"Skipped {lines} of {Path(file).name} ({listed})."] if numbers else []
 
 
 class Block(msgspec.Struct, gc=False):

@@ -9,10 +9,10 @@ import msgspec
 from lesson_kit.core.errors import KitError
 from lesson_kit.core.sheets import read_sheet
 from lesson_kit.core.text import csv_cell, read_count, read_number, shorten
-from lesson_kit.core.turn import MAIN, Gap, Restart
+from lesson_kit.core.turn import MAIN, Gap, Restart, thread_name
 from lesson_kit.core.usage import Usage
 from lesson_kit.extras.logs.plain import SOURCES, split_into_runs
-from lesson_kit.extras.logs.reading import Log, Request, thread_name
+from lesson_kit.extras.logs.reading import Log, Request
 
 # Each column's headings, without case, spaces, punctuation or the word "tokens".
 _HEADINGS = {
