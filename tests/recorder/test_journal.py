@@ -2,12 +2,19 @@
 
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import anthropic
 import pytest
 from recorder.wire import ASK, message, replying
 
 import lesson_kit as kit
+from lesson_kit.core.session import Limits
+from lesson_kit.core.turn import Turn
+from lesson_kit.core.usage import Usage
+from lesson_kit.recorder.journal import Journal
 
 
 def record(path, size):
@@ -113,3 +120,116 @@ def test_a_stand_in_is_marked_in_the_file_and_kept_apart_from_a_rehearsal(tmp_pa
     stand_in, rehearsal = kit.load(path), kit.load(tmp_path / "run-simulated.jsonl")
     assert (stand_in.stand_in, len(stand_in.turns)) == (True, 2)
     assert (rehearsal.stand_in, rehearsal.turns[0].called) == (False, ("look",))
+
+
+WORKER = """
+import sys
+from datetime import UTC, datetime
+from lesson_kit.core.session import Session
+from lesson_kit.core.turn import Turn
+from lesson_kit.core.usage import Usage
+from lesson_kit.recorder.journal import Journal
+import filelock
+
+print(flush=True)
+while path := sys.stdin.readline().strip():
+    session, journal = Session("w", "reported", started=datetime.now(UTC)), Journal(path)
+    for step in range(3):
+        session.turns.append(Turn(Usage(int(sys.argv[1]) + step), ()))
+        session.stopped = "it is resting" if step == 1 else None  # this rewrites the heading
+        journal.save(session)
+    print(flush=True)
+"""
+EACH_WORKERS_SIZES = [[first, first + 1, first + 2] for first in (100, 200, 300, 400)]
+
+
+def sizes_by_thread(path):
+    session = kit.load(path)
+    assert (session.notes, session.stopped) == ((), None)
+    return sorted([turn.size for turn in turns] for turns in session.threads.values())
+
+
+def test_processes_that_start_together_keep_every_turn(tmp_path):
+    paths = [tmp_path / f"{trial}.jsonl" for trial in range(10)]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
+    with ExitStack() as running:
+        commands = ([sys.executable, "-c", WORKER, str(one[0])] for one in EACH_WORKERS_SIZES)
+        workers = [running.enter_context(subprocess.Popen(one, **pipes)) for one in commands]
+        for path in [*paths, ""]:
+            assert all(worker.stdout.readline() for worker in workers)
+            for worker in workers:
+                print(path, file=worker.stdin)
+    assert [sizes_by_thread(path) for path in paths] == [EACH_WORKERS_SIZES] * len(paths)
+    assert sorted(tmp_path.iterdir()) == paths
+
+
+def test_threads_that_start_together_keep_every_turn(tmp_path):
+    together = threading.Barrier(4, timeout=60)
+
+    def work(sizes):
+        for trial in range(5):
+            client, _ = kit.watch(replying(*map(message, sizes)), path=tmp_path / f"{trial}.jsonl")
+            together.wait()
+            for _ in sizes:
+                client.messages.create(**ASK)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(work, EACH_WORKERS_SIZES))
+    for trial in range(5):
+        runs = {}
+        for turn in kit.load(tmp_path / f"{trial}.jsonl").turns:
+            runs.setdefault(turn.run, []).append(turn.size)
+        assert sorted(runs.values()) == EACH_WORKERS_SIZES
+
+
+def run_of(size, **about):
+    return kit.Session("mini", "reported", [Turn(Usage(size), ())], agent="mini", **about)
+
+
+def test_runs_share_a_file_only_if_its_limits_and_project_are_theirs(tmp_path):
+    for size, cap, project in [(1, 500, "a"), (2, None, "a"), (3, 500, "b"), (4, None, "a")]:
+        Journal(tmp_path / "run").save(run_of(size, limits=Limits(cap, None), project=project))
+    files = {file.name: kit.load(file) for file in tmp_path.iterdir()}
+    assert {name: (s.tokens_sent, s.limits.cap, s.project) for name, s in files.items()} == {
+        "run": (1, 500, "a"),
+        "run-reported": (6, None, "a"),
+        "run-reported-2": (3, 500, "b"),
+    }
+
+
+def test_each_run_states_only_its_own_ending_and_keeps_the_owners_edits(tmp_path):
+    path = tmp_path / "run.jsonl"
+    first, second = run_of(1, stopped="no turns left"), run_of(2, stopped="it was refused")
+    journals = Journal(path), Journal(path)
+    journals[0].save(first)
+    path.write_bytes(path.read_bytes().replace(b'"name":"mini"', b'"name":"Monday","mine":7'))
+    journals[1].save(second)
+    both = kit.load(path)
+    assert (both.stopped, both.notes) == (
+        "no turns left",
+        ("Run 2 stopped early: it was refused.",),
+    )
+    for journal, run in zip(journals, (first, second), strict=True):
+        run.stopped = None
+        journal.save(run)
+    resumed = kit.load(path)
+    assert (resumed.stopped, resumed.notes, resumed.tokens_sent) == (None, (), 3)
+    assert b'"name":"Monday","mine":7' in path.read_bytes()
+
+
+def test_a_script_that_cannot_go_on_is_stopped_in_the_file_too(tmp_path):
+    client, session = kit.watch(kit.connect(script=["Hi", ("look", {})]), path=tmp_path / "run")
+    tools = [{"name": "look", "input_schema": {"type": "object"}}]
+    said = {"role": "assistant", "content": client.messages.create(**ASK, tools=tools).content}
+    with pytest.raises(kit.KitError):
+        messages = [*ASK["messages"], said, *ASK["messages"]]
+        client.messages.create(**{**ASK, "messages": messages, "max_tokens": 1}, tools=tools)
+    assert kit.load(tmp_path / "run").stopped == session.stopped is not None
+
+
+def test_saving_a_run_replaces_its_own_journal_but_not_one_that_it_shares(tmp_path):
+    session = record(path := tmp_path / "run.jsonl", 100)
+    assert session.save(path) == path
+    record(path, 200)
+    assert session.save(path).name == "run-2.jsonl"
+    assert kit.load(path).tokens_sent == 300

@@ -296,3 +296,18 @@ def test_a_fallback_is_billed_at_the_price_of_the_model_that_answered():
     client, session = kit.watch(replying(message(content=content, model=other, usage=usage)))
     client.beta.messages.create(**ASK)
     assert (session.sizes, session.cost) == ([1000], Decimal("0.0045"))
+
+
+def test_the_answer_and_the_sizes_come_from_the_same_thread():
+    def said(size, words):
+        return {**message(size), "id": f"msg_{size}", "content": [{"type": "text", "text": words}]}
+
+    replies = said(10, "A title"), said(100, "Looking"), said(200, "It ships"), said(20, "Polite")
+    client, session = kit.watch(replying(*replies))
+    asked = [{"role": "user", "content": "Where is my parcel?"}]
+    later = [*asked, {"role": "assistant", "content": "Looking"}, {"role": "user", "content": "Go"}]
+    seen = []
+    for messages in (ASK["messages"], asked, later, [{"role": "user", "content": "Rate this"}]):
+        client.messages.create(**{**ASK, "messages": messages})
+        seen.append((session.sizes, session.answer))
+    assert seen == [([10], "A title")] * 2 + [([100, 200], "It ships")] * 2

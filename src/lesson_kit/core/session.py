@@ -15,7 +15,7 @@ from lesson_kit.core import prices
 from lesson_kit.core.errors import KitError, UnknownModel
 from lesson_kit.core.files import PathLike
 from lesson_kit.core.text import dollars, printable
-from lesson_kit.core.turn import MAIN, Turn
+from lesson_kit.core.turn import MAIN, Turn, main_thread
 from lesson_kit.core.usage import INPUT_PARTS, Usage
 
 if TYPE_CHECKING:
@@ -87,9 +87,7 @@ class Session(msgspec.Struct, omit_defaults=True):
         """The turns of one thread; by default the main one, or else the first."""
         threads = self.threads
         if name is None:
-            first = next(iter(threads.values()), [])
-            # A lone request before the loop, such as one for a title, is not the agent's work.
-            return first if len(first) != 1 else max(threads.values(), key=len)
+            return threads.get(main_thread({name: len(one) for name, one in threads.items()}), [])
         if name not in threads:
             raise KitError(f"This session has no thread {name!r}, only {list(threads)}.")
         return threads[name]

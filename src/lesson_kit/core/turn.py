@@ -110,5 +110,12 @@ class Turn(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
         return f"turn {number}: request {self.size:,} tokens, reply {self.usage.output_tokens:,}"
 
 
+def main_thread(lengths: dict[str, int]) -> str:
+    """The thread that holds the agent's work, given how many turns each has, in order."""
+    first = next(iter(lengths), MAIN)
+    # A lone request before the loop, such as one for a title, is not that work.
+    return max(lengths, key=lengths.__getitem__) if lengths.get(first) == 1 else first
+
+
 def thread_name(run: int, thread: str) -> str:
     return thread if run == 1 else f"run {run}: {thread}"

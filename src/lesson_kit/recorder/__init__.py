@@ -18,7 +18,7 @@ from lesson_kit.core.content import Json, text_of
 from lesson_kit.core.errors import KitError, ScriptError, whole_number
 from lesson_kit.core.files import PathLike
 from lesson_kit.core.session import PROGRESS_HEADER, SIMULATED_HEADER, STAND_IN_HEADER, Session
-from lesson_kit.core.turn import MAIN, Part, Turn
+from lesson_kit.core.turn import MAIN, Part, Turn, main_thread
 from lesson_kit.recorder.capture import capture, is_message_request, never_failing
 from lesson_kit.recorder.journal import Journal
 from lesson_kit.recorder.threads import Threads
@@ -78,6 +78,7 @@ class Recorder:
     journal: Journal | None
     print_lines: bool
     budget: int | None
+    _lengths: dict[str, int] = field(default_factory=dict)  # each thread's turns so far
     _over_budget: set[str] = field(default_factory=set)  # the threads that have been warned of
     # Re-entrant: the garbage collector can close an abandoned stream at any moment.
     _lock: threading.RLock = field(default_factory=threading.RLock)
@@ -104,6 +105,7 @@ class Recorder:
             yield time.time()
         except ScriptError:
             self.session.stopped = "its script could not go on"  # the message may quote a result
+            self._save()
             raise
 
     def _follow(self, request: Any, response: Any, sent: float) -> Any:
@@ -139,12 +141,16 @@ class Recorder:
         with never_failing():
             placed, number = self.threads.place(body, turn, message)
         self.session.turns.append(placed)
-        if placed.thread == MAIN:
+        self._lengths[placed.thread] = number
+        if placed.thread == main_thread(self._lengths):
             self.session.answer = text_of(message.get("content")) or None
-        if self.journal:
-            with never_failing():
-                self.journal.save(self.session)
+        self._save()
         self._tell(placed, number)
+
+    def _save(self) -> None:
+        if self.journal:
+            with self._lock, never_failing():
+                self.journal.save(self.session)
 
     def _tell(self, turn: Turn, number: int) -> None:
         where = "" if turn.thread == MAIN else f" ({turn.thread})"
