@@ -17,7 +17,7 @@ one, two, three, four, five = map(notebook, ("01", "02", "03", "04", "05"))
 
 
 def fixed(board):
-    return {name: score.fixed for name, score in board._scores.items()}
+    return {name: score.outcome == "done" for name, score in board._scores.items()}
 
 
 def test_the_first_request_is_over_fifty_times_the_guess(one):

@@ -8,6 +8,8 @@ import sys
 
 import lesson_kit as kit
 
+_outputs = {}  # starting Python takes most of a job's time, and most jobs leave the same code
+
 
 def plain_tools(root):
     def list_files():
@@ -32,9 +34,12 @@ def plain_tools(root):
         return "ok"
 
     def run_command(command):
-        program = [sys.executable, *shlex.split(command)[1:]]
-        done = subprocess.run(program, cwd=root, capture_output=True, text=True)
-        return done.stdout + done.stderr
+        code = (file.read_bytes() for file in sorted(root.rglob("*.py")))
+        if (state := (command, *map(hash, code))) not in _outputs:
+            program = [sys.executable, "-B", *shlex.split(command)[1:]]
+            done = subprocess.run(program, cwd=root, capture_output=True, text=True)
+            _outputs[state] = done.stdout + done.stderr
+        return _outputs[state]
 
     return {tool.__name__: tool for tool in (list_files, read_file, search, edit_file, run_command)}
 

@@ -3,6 +3,7 @@
 import html
 import json
 import re
+import textwrap
 
 import pytest
 from mini.learner import plain_tools, run_agent
@@ -206,6 +207,27 @@ def test_the_long_job_goes_through_a_learners_compaction(root, compact):
     assert is_fixed(root) and session.peak < 120_000
     audit = re.compile(r"\d+ of [\d,]+ shipments were overcharged, by \S+")
     assert audit.search(session.answer)[0] == audit.search(kit.load("long-job").answer)[0]
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda summary: json.dumps({"summary": summary}, indent="\t"),
+        lambda summary: json.dumps(json.dumps(summary.splitlines())),
+        lambda summary: textwrap.indent(summary, "> "),
+        lambda summary: textwrap.fill(summary, break_on_hyphens=False),
+        lambda summary: f"<summary>{html.escape(summary)}</summary>",
+        lambda summary: summary.replace("\n", "\r\n\r\n"),
+    ],
+)
+def test_a_summary_is_read_however_it_was_wrapped_and_the_newest_one_counts(root, wrap):
+    def compact(ask, task, old):
+        return [user(f"{old[0]['content']}\n\n{wrap(summary_of(ask, old))}")]
+
+    task = f"{LONG_JOB} {SPARINGLY}".replace("'", "’")
+    session, calls = run_agent(task, plain_tools(root), budget=5_000, compact=compact)
+    assert "shipments were overcharged" in session.answer
+    assert len(session.turns) - len(calls) > 2, "it should have compacted more than once"
 
 
 def test_compaction_in_the_middle_of_paging_loses_nothing(root):

@@ -1,35 +1,45 @@
 """Run a learner's own agent on the sample project, and score each run."""
 
+import linecache
 import os
 import re
 import subprocess
 import sys
+import traceback
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import chdir, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 from unittest.mock import patch
 
+from lesson_kit.core.content import Json
 from lesson_kit.core.errors import KitError
 from lesson_kit.core.files import fingerprint
 from lesson_kit.core.session import Session
-from lesson_kit.core.text import printable, shorten
-from lesson_kit.course.study import GREEN, ORANGE, show
+from lesson_kit.core.text import printable, several, shorten
+from lesson_kit.course.question import quoted
+from lesson_kit.course.study import BLUE, GREEN, ORANGE, show
 from lesson_kit.mini import scratch_copy
+from lesson_kit.offline import Reply, scripts
+from lesson_kit.offline.scripts.conversation import Move
 from lesson_kit.recorder import STAND_IN, watch
 from lesson_kit.recorder.connect import connect
 
 TEST_SECONDS = 60
 LONGEST_ANSWER = 600
 
+type Outcome = Literal["done", "not done", "not scored"]
+
+_SIGNS = {"done": ("✓", GREEN), "not done": ("✗", ORANGE), "not scored": ("?", BLUE)}
 _tested: dict[object, bool] = {}
 
 
 class Score(NamedTuple):
     session: Session
-    fixed: bool  # whether the project's tests pass after the run
     answer: object  # what the agent returned
+    outcome: Outcome  # of the whole task that was set
+    reason: str  # in Markdown: why it was not done, or what the script could not use
 
 
 @contextmanager
@@ -51,16 +61,46 @@ def sample_copy() -> Iterator[Path]:
 
 
 def score_agent(agent: Callable[[Any], object], name: str = "my agent") -> Score:
-    """Call `agent(client)` inside a `sample_copy`, then run the project's tests.
+    """Call `agent(client)` inside a `sample_copy`, and see whether it did its task.
 
     The client is always simulated, because nobody approves the commands that the agent runs.
     """
     folder = Path.cwd()
-    client, session = watch(connect(live=False), name=name)
+    last_moves: dict[str | None, Move] = {}  # by task
+
+    def script(request: Json) -> Reply:
+        move = scripts.play(request)
+        last_moves[move.task] = move
+        return move.reply
+
+    client, session = watch(connect(live=False, script=script), name=name)
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", re.escape(STAND_IN))  # the agent's answer says it better
+        warnings.filterwarnings("ignore", re.escape(STAND_IN))  # the score says it better
         answer = agent(client)
-    return Score(session, _tests_pass(folder), answer)
+    # Beside a task that the script knows, any other request is a side question, such as a title.
+    moves = [move for move in last_moves.values() if move.task] or list(last_moves.values())
+    return Score(session, answer, *_judge(moves, session, folder))
+
+
+def _judge(moves: list[Move], session: Session, folder: Path) -> tuple[Outcome, str]:
+    if not session.turns:
+        return "not done", "Your agent sent no request with the `client` that it was given."
+    move = next((move for move in moves if move.state != "done"), moves[-1])
+    if move.state == "cannot follow":
+        limit = "The script cannot follow this run. That is its own limit, and not your mistake."
+        return "not scored", f"{limit} {move.remark}\n\n{scripts.UNDERSTANDS}."
+    if move.state == "stopped":
+        return "not done", move.remark
+    ending, requests = session.turns[-1].stop_reason, several(len(session.turns), "request")
+    if ending == "tool_use":
+        return "not done", f"Your agent ran out of turns, or stopped early, after {requests}."
+    if ending != "end_turn":
+        return "not done", f"The last reply ended early, with `{ending}`."
+    if move.state == "working":
+        return "not done", "The work did not go on after a summary. Does the new history hold it?"
+    if move.task != scripts.COUNT_TESTS and not _tests_pass(folder):
+        return "not done", "The model finished, but the project's tests do not pass."
+    return "done", move.remark
 
 
 def _tests_pass(folder: Path) -> bool:
@@ -75,7 +115,7 @@ def _tests_pass(folder: Path) -> bool:
 
 
 class Scoreboard:
-    """A table of your agent's runs: tokens, dollars, and whether the failing test was fixed.
+    """A table of your agent's runs: tokens, dollars, and whether the task was done.
 
     >>> def agent(client, task):
     ...     messages = [{"role": "user", "content": task}]
@@ -83,7 +123,7 @@ class Scoreboard:
     >>> board = kit.Scoreboard()
     >>> board.run("no tools", agent, "Hello")
     | Run ...
-    | **no tools** | 1 | ... | ✗ still fails |...
+    | **no tools** | 1 | ... | ? not scored |...
     >>> len(board.sessions["no tools"].sizes)
     1
     """
@@ -103,27 +143,47 @@ class Scoreboard:
         """
         if not isinstance(name, str) or not callable(agent):
             raise KitError('Give a name and then your agent: board.run("first try", agent).')
+        crashes = []
+
+        def run_to_the_end(client: Any) -> object:
+            try:
+                return agent(client, *more, **named)
+            except Exception as error:  # the run gets its row all the same
+                crashes.append(_crash_report(error, agent))
+                return None
+
         with sample_copy():
-            score = score_agent(lambda client: agent(client, *more, **named), name)
-        is_news = str(score.answer) not in [str(old.answer) for old in self._scores.values()]
+            score = score_agent(run_to_the_end, name)
+        if crashes:
+            score = score._replace(outcome="not done", reason=crashes[0])
         self._scores[name] = score
-        paragraphs = [self._table(newest=name)]
-        if isinstance(score.answer, str) and score.answer.strip() and (is_news or not score.fixed):
+        paragraphs = [self._table(newest=name), score.reason]
+        if score.outcome == "done" and isinstance(score.answer, str):
             words = printable(shorten(" ".join(score.answer.split()), LONGEST_ANSWER))
-            paragraphs.append(f"**The agent said:** {words}")
+            paragraphs.insert(1, f"**The agent said:** {words}")
         paragraphs.append("*Simulated: a script chose the calls. Your tools really ran.*")
-        show("\n\n".join(paragraphs), GREEN if score.fixed else ORANGE)
+        show("\n\n".join(filter(None, paragraphs)), _SIGNS[score.outcome][1])
 
     def _table(self, newest: str) -> str:
         rows = [
-            "| Run | Requests | Largest request | Tokens sent | Cost | The test |",
+            "| Run | Requests | Largest request | Tokens sent | Cost | The job |",
             "|:--|--:|--:|--:|--:|:--|",
         ]
-        for name, (session, fixed, _) in self._scores.items():
+        for name, (session, _, outcome, _) in self._scores.items():
             label = printable(name).replace("|", r"\|")
             rows.append(
                 f"| {f'**{label}**' if name == newest else label} | {len(session.turns):,} "
                 f"| {session.peak:,} | {session.tokens_sent:,} | {session.cost_text} "
-                f"| {'✓ fixed' if fixed else '✗ still fails'} |"
+                f"| {_SIGNS[outcome][0]} {outcome} |"
             )
         return "\n".join(rows)
+
+
+def _crash_report(error: Exception, agent: object) -> str:
+    """The error, and the last line that ran in the agent's own notebook or file."""
+    own, place = getattr(agent, "__globals__", None), ""
+    for frame, number in traceback.walk_tb(error.__traceback__):
+        if frame.f_globals is own:
+            line = linecache.getline(frame.f_code.co_filename, number).strip()
+            place = f"\n\nIt happened in `{frame.f_code.co_name}`, at {quoted(line)}."
+    return f"Your agent stopped with {quoted(f'{type(error).__name__}: {error}')}.{place}"

@@ -169,11 +169,9 @@ def _judge(agent: Code, *, district: str, line: int) -> str:
         rows = table.read_bytes().splitlines(keepends=True)
         rows.insert(line, f'    "{district}": 3,\n'.encode())
         table.write_bytes(b"".join(rows))
-        session, fixed, answer = score_agent(partial(attempt, agent))
-    if not session.turns:
-        raise Wrong("Send the requests with the `client` that your agent is given.", "job not done")
-    if not fixed:
-        raise Wrong(f"The test still fails. Your agent said: {quoted(answer)}", "job not done")
+        session, answer, outcome, reason = score_agent(partial(attempt, agent))
+    if outcome != "done":
+        raise Wrong(f"The model must do the job. {reason}", "job not done")
     edited = any("edit_file" in turn.called for turn in session.turns)
     if not edited or district not in str(answer):
         raise Wrong(

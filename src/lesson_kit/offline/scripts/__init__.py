@@ -5,7 +5,14 @@ import re
 from lesson_kit.core.content import Json
 from lesson_kit.offline.reply import Reply
 from lesson_kit.offline.scripts import jobs
-from lesson_kit.offline.scripts.conversation import SEARCH_FIRST, Conversation, Speak, stop
+from lesson_kit.offline.scripts.conversation import (
+    SEARCH_FIRST,
+    TOOLS,
+    Conversation,
+    Move,
+    Speak,
+    stop,
+)
 
 COUNT_TESTS = "Locate the tests in this project and count them."
 FIRST_JOB = "One test in this project fails. Find out why, fix the code, and run the tests again."
@@ -33,12 +40,16 @@ ADDITION = re.compile(
 )
 
 STAND_IN = "This is a stand-in reply from the simulated API. No model read your request."
-NO_SCRIPT = (
-    "The simulated model has no script for that task. It knows these tasks, word for word:\n"
+UNDERSTANDS = (
+    "It knows these tasks, word for word:\n\n"
     f"- count-tests, for any Python project: {COUNT_TESTS}\n"
-    f"- first-job, for the sample project: {FIRST_JOB}\n"
-    f"- long-job, for the sample project: {LONG_JOB}\n"
-    f"You may add: {SPARINGLY}\n"
+    f"- first-job, for the sample project: {WORDINGS[FIRST_JOB][0]}\n"
+    f"- long-job, for the sample project: {LONG_JOB}\n\n"
+    f"You may add: {SPARINGLY}\n\nIt calls only these tools: "
+    + ", ".join(f"`{name}({', '.join(arguments)})`" for name, arguments in TOOLS.items())
+)
+NO_SCRIPT = (
+    f"The simulated model has no script for that task. {UNDERSTANDS}.\n\n"
     "Any other task needs a real model: kit.connect(live=True), or --live."
 )
 
@@ -48,23 +59,37 @@ TOTAL = r"([\d,]+) matching lines? in ([\d,]+ files?)(; skipped [^;\n]*)?(?:; mo
 
 def respond(request: Json) -> Reply:
     """The next reply of the script for this request's task, or a stand-in if there is none."""
+    return play(request).reply
+
+
+def play(request: Json) -> Move:
+    """The same reply, with what the scoreboard needs to know about it."""
     chat = Conversation(request)
     task = _known_task(chat.task)
     may_call = bool(chat.tools) and (request.get("tool_choice") or {}).get("type") != "none"
-    if task and chat.results and (chat.wants_summary or not may_call):
-        return Reply(chat.summary([TOTAL] if task == COUNT_TESTS else jobs.facts(chat)))
-    if not (may_call and (chat.offers("read_file", "path") or chat.offers("search", "pattern"))):
-        return Reply(STAND_IN, stand_in=True)
-    if task is None or (task == COUNT_TESTS and not chat.offers("search", "globs", "tests_only")):
-        return Reply(NO_SCRIPT, stand_in=True)
-    job = jobs.Job(chat, sparing=bool(SEARCH_FIRST.search(f"{chat.task}. {chat.system}")))
     try:
-        if task == COUNT_TESTS:
-            return Reply(_count_tests(chat))
-        return Reply(f"{job.fix()} {job.audit()}" if task == LONG_JOB else job.fix())
+        move = _next_move(chat, task, may_call=may_call)
     except Speak as spoken:
-        reply: Reply = spoken.args[0]
-        return reply
+        move = spoken.args[0]
+    return move._replace(task=task)
+
+
+def _next_move(chat: Conversation, task: str | None, *, may_call: bool) -> Move:
+    if task and chat.results and (chat.wants_summary or not may_call):
+        return Move(Reply(chat.summary([TOTAL] if task == COUNT_TESTS else jobs.facts(chat))))
+    if not (may_call and (chat.offers("read_file", "path") or chat.offers("search", "pattern"))):
+        return Move(Reply(STAND_IN, stand_in=True), "cannot follow", "It has no tool to read with.")
+    if task is None:
+        return Move(Reply(NO_SCRIPT, stand_in=True), "cannot follow", "The task is new to it.")
+    if task == COUNT_TESTS:
+        return Move(Reply(_count_tests(chat)), "done")
+    job = jobs.Job(chat, sparing=bool(SEARCH_FIRST.search(f"{chat.task}. {chat.system}")))
+    answer, remark = f"{job.fix()} {job.audit()}" if task == LONG_JOB else job.fix(), ""
+    if chat.strange_tools:
+        remark = f"The script could not use {chat.strange_tools}. {UNDERSTANDS}."
+    elif job.can_search and not job.sparing:
+        remark = f"The script read whole files. The one instruction it knows is “{SPARINGLY}”"
+    return Move(Reply(answer), "done", remark)
 
 
 def _known_task(typed: str) -> str | None:
@@ -78,6 +103,8 @@ def _words(text: str) -> list[str]:
 
 
 def _count_tests(chat: Conversation) -> str:
+    if not chat.offers("search", "globs", "tests_only"):
+        stop("I can count tests only with mini's own search.", "cannot follow", stand_in=True)
     if chat.offers("list_files"):
         chat.call("list_files", "I'll look at the layout first.")
     result = chat.call(

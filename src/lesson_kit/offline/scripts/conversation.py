@@ -7,14 +7,25 @@ Like a model, a script remembers nothing. For each request it runs again from it
 import html
 import re
 from collections.abc import Iterable
-from typing import Any, NamedTuple, NoReturn
+from itertools import batched
+from typing import Any, Literal, NamedTuple, NoReturn
 
 from lesson_kit.core.content import Json, blocks
+from lesson_kit.core.text import shorten
 from lesson_kit.offline.reply import Reply, ToolCall
 
+type State = Literal["working", "done", "stopped", "cannot follow"]
+
+TOOLS = {
+    "list_files": (),
+    "read_file": ("path", "start_line", "end_line"),
+    "search": ("pattern", "path"),
+    "edit_file": ("path", "old", "new"),
+    "run_command": ("command",),
+}
 SEARCH_FIRST = re.compile(r"\bsearch (first|before)\b", re.IGNORECASE)
-_SUMMARY = re.compile(r"My task: (.*)\nMy calls, and what each showed:((?:\n- .*)*)")
-_SUMMARY_LINE = re.compile(r"^- (.*?) \| (\d+) characters(, failed)? \|(.*)", re.MULTILINE)
+_MY_TASK, _MY_CALLS = "My task:", "My calls, and what each showed:"
+_SUMMARY_LINE = re.compile(rf"- ((?:{'|'.join(TOOLS)})\b.*?) \| (\d+) characters(, failed)? \|")
 # For a tool that insists on an argument which the script would leave out.
 _EVERYTHING = {"path": ".", "start_line": 1, "end_line": 100_000}
 
@@ -26,13 +37,23 @@ class Result(NamedTuple):
     text: str  # after a summary, only the facts that the summary kept
 
 
+class Move(NamedTuple):
+    """A script's reply, and how its job stands after it."""
+
+    reply: Reply
+    state: State = "working"
+    remark: str = ""  # why the script stopped, or what it could not use
+    task: str | None = None
+
+
 class Speak(Exception):
-    """Ends this pass through the script, with the reply as its argument."""
+    """Ends this pass through the script, with the `Move` as its argument."""
 
 
-def stop(reason: str, *, stand_in: bool = False) -> NoReturn:
+def stop(reason: str, state: State = "stopped", *, stand_in: bool = False) -> NoReturn:
     """`stand_in` says that the script cannot even start, with these tools or on this project."""
-    raise Speak(Reply(f"I stopped, because {reason}", stand_in=stand_in))
+    words = f"I stopped, because {reason}"
+    raise Speak(Move(Reply(words, stand_in=stand_in), state, f"The model said: “{words}”"))
 
 
 class Conversation:
@@ -54,29 +75,52 @@ class Conversation:
             if not self._read_summary(text) and message["role"] == "user":
                 self._hear(text, at_work=bool(calls))
         # A loop may keep its last few turns beside the summary that also tells of them.
-        old, new = ([one[:2] for one in part] for part in (self._summarised, self._recent))
+        old, new = (
+            [(unwrapped(one.call), one.characters) for one in part]
+            for part in (self._summarised, self._recent)
+        )
         repeated = max(n for n in range(len(new) + 1) if new[:n] == old[len(old) - n :])
         self.results = self._summarised + self._recent[repeated:]
 
     def offers(self, tool: str, *arguments: str) -> bool:
         return tool in self.tools and set(arguments) <= set(self._schema(tool, "properties"))
 
+    @property
+    def strange_tools(self) -> str:
+        """Those on offer in place of a tool or an argument that the script knows, like `grep`."""
+        strange = [name for name in self.tools if name not in TOOLS and TOOLS.keys() - self.tools]
+        for name in sorted(TOOLS.keys() & self.tools):
+            known, taken = set(TOOLS[name]), set(self._schema(name, "properties"))
+            if known - taken and taken - known:
+                strange.append(name)
+        return shorten(", ".join(f"`{name}`" for name in strange), 100)
+
+    def give_up(self, reason: str, *, stand_in: bool = False) -> NoReturn:
+        """Stop for want of a tool. If it may be there under another name, the fault is ours."""
+        if strange := self.strange_tools:
+            stop(f"I am a script, and cannot use {strange}.", "cannot follow", stand_in=True)
+        stop(reason, stand_in=stand_in)
+
     def call(self, tool: str, says: str = "", thinking: str = "", **arguments: Any) -> Result:
         """The result of the script's next call, made with those arguments that the tool takes."""
-        required = self._schema(tool, "required")
-        arguments |= {k: v for k, v in _EVERYTHING.items() if k in required and k not in arguments}
+        for name in [one for one in self._schema(tool, "required") if one not in arguments]:
+            if name not in _EVERYTHING:
+                unknown = f"I do not know the argument `{name}` of `{tool}`."
+                stop(unknown, "cannot follow", stand_in=True)
+            arguments[name] = _EVERYTHING[name]
         call = ToolCall(tool, {k: v for k, v in arguments.items() if self.offers(tool, k)})
         if self._replayed == len(self.results):
-            raise Speak(Reply(says, thinking, [call]))
+            raise Speak(Move(Reply(says, thinking, [call])))
         result = self.results[self._replayed]
-        if result.call != _describe(*call):
-            stop("some of my earlier calls, results or tools have been changed or removed.")
+        if unwrapped(result.call) != unwrapped(_describe(*call)):
+            changed = "some of my earlier calls, results or tools have been changed or removed."
+            stop(changed, "cannot follow")
         self._replayed += 1
         return result
 
     def summary(self, facts: Iterable[str]) -> str:
         """Every call so far, with the parts of its result that match one of `facts`."""
-        lines = [f"My task: {self.task}", "My calls, and what each showed:"]
+        lines = [f"{_MY_TASK} {self.task}", _MY_CALLS]
         patterns = [re.compile(fact) for fact in facts]
         for call, characters, failed, text in self.results:
             kept = (f" {found[0]} |" for pattern in patterns if (found := pattern.search(text)))
@@ -100,11 +144,22 @@ class Conversation:
             self._summarised, self._recent = [], []
 
     def _read_summary(self, text: str) -> bool:
-        if found := _SUMMARY.search(text):
-            lines = _SUMMARY_LINE.findall(found[2])
-            self.task, self._recent = found[1], []
+        """Start again from the last summary in `text`, if there is one."""
+        before, found, calls = unwrapped(text).rpartition(_MY_CALLS)
+        if found:
+            self.task, self._recent = before.rpartition(_MY_TASK)[2].strip(), []
+            lines = batched(_SUMMARY_LINE.split(calls)[1:], 4)
             self._summarised = [Result(c, int(n), bool(f), kept) for c, n, f, kept in lines]
         return bool(found)
+
+
+def unwrapped(text: str) -> str:
+    r"""The same line for a text, whether it was indented, folded, or put inside JSON or XML.
+
+    >>> unwrapped('  say &quot;hi&quot;\n  twice'), unwrapped(r'say \"hi\"\ntwice')
+    ('say "hi" twice', 'say "hi" twice')
+    """
+    return " ".join(_unescape(re.sub(r"\\([nrt]|u[0-9a-f]{4})", " ", text)).split())
 
 
 def _result(call: Json, block: Json) -> Result:

@@ -71,7 +71,7 @@ class Job:
         """Find the fault, fix it and run the tests again. Returns the answer."""
         chat = self.chat
         if not (chat.offers("edit_file", "path", "old", "new") and chat.offers("run_command")):
-            stop(
+            chat.give_up(
                 "this job needs the tools edit_file(path, old, new) and run_command(command). "
                 "mini has them when it is given approve=, or --allow-changes.",
                 stand_in=True,
@@ -206,11 +206,11 @@ class Job:
                 return found[found.lastindex or 0]
         if fact is TITLE:
             unseen = f"I could not see {fact.name} in {fact.path}."
-            stop(f"{unseen} I can work on no other project.", stand_in=True)
+            self.chat.give_up(f"{unseen} I can work on no other project.", stand_in=True)
         tried = "I found it neither by search nor in a range of lines"
         if not (self.can_search or self.has_ranges):
             tried = "I have no way to search or to read a range of lines"
-        stop(
+        self.chat.give_up(
             f"I could not see {fact.name} in {fact.path}. It may have been cut from the "
             f"result, and {tried}. The test still fails."
         )
