@@ -6,10 +6,12 @@ import tempfile
 import time
 import timeit
 from collections.abc import Iterator
+from datetime import datetime
 from pathlib import Path
 from statistics import median
 
 import nbformat
+from nbclient import NotebookClient
 
 from lesson_kit.core.files import DATA, NOTEBOOKS
 
@@ -31,6 +33,21 @@ def seconds(arguments: list[str]) -> float:
     return time.perf_counter() - started
 
 
+def slowest_cell(path: Path) -> tuple[float, int]:
+    """Its seconds and its number. The first code cell, which has the imports, is left out."""
+    notebook = nbformat.read(path, as_version=4)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        NotebookClient(notebook).execute(cwd=folder)
+    cells = []
+    for number, cell in enumerate(notebook.cells, 1):
+        if times := cell.metadata.get("execution"):
+            start, end = (
+                datetime.fromisoformat(times[f"iopub.status.{s}"]) for s in ("busy", "idle")
+            )
+            cells.append(((end - start).total_seconds(), number))
+    return max(cells[1:])
+
+
 def measure() -> Iterator[tuple[str, str, str]]:
     for name, (arguments, target) in COMMANDS.items():
         yield name, f"{median(seconds(arguments) for _ in range(ROUNDS)):.2f} s", target
@@ -48,3 +65,5 @@ def measure() -> Iterator[tuple[str, str, str]]:
     for path in sorted(NOTEBOOKS.glob("*.ipynb")):
         taken = from_a_cold_kernel(path)
         yield path.name, f"{taken:.1f} s", f"{taken / imports:.1f} × its imports ({imports:.1f} s)"
+        taken, number = min(slowest_cell(path) for _ in range(2))
+        yield f"    its slowest cell, number {number}", f"{taken:.2f} s", "1 s, up to notebook 9"

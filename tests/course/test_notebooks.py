@@ -62,10 +62,16 @@ def api_on_loopback():
 
 @each_notebook
 def test_runs_offline_even_with_a_key_and_matches_its_stored_outputs(
-    path, api_on_loopback, network_guard
+    path, api_on_loopback, network_guard, tmp_path
 ):
     with_a_key, requests = api_on_loopback
-    ran = execute(path, **with_a_key, **network_guard.variables)
+    notebook = read(path)
+    notebook.cells.append(nbformat.v4.new_code_cell("import sys; print(*sys.modules)"))
+    nbformat.write(notebook, tmp_path / path.name)
+    ran = execute(tmp_path / path.name, **with_a_key, **network_guard.variables)
+    modules = ran.cells.pop().outputs[0].text.split()
+    assert "lesson_kit.core" in modules
+    assert "lesson_kit.extras" not in modules or int(path.name[:2]) > 5
     assert requests == network_guard.attempts() == []
     make_repeatable(ran)
     if not path.name.startswith(MEASURES_THE_MACHINE):
@@ -120,6 +126,14 @@ def test_each_prediction_is_explained_in_a_fold(path):
             # Without the blank lines, Markdown inside the fold would show as plain text.
             fold = r"<details>\n<summary>.*?</summary>\n\n.*\n\n</details>"
             assert re.fullmatch(fold, following.strip(), re.DOTALL), text
+
+
+@each_notebook
+def test_says_how_to_carry_on_after_a_restart_and_leads_to_the_next(path):
+    texts = [cell.source for cell in read(path).cells if cell.cell_type == "markdown"]
+    assert any("After a restart" in text for text in texts[:3])
+    for following in PATHS[PATHS.index(path) + 1 :][:1]:
+        assert any(f"]({following.name})" in text for text in texts[-3:])
 
 
 @each_notebook

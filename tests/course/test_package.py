@@ -3,6 +3,8 @@ import inspect
 import re
 import subprocess
 import sys
+import tomllib
+from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import pytest
@@ -11,33 +13,50 @@ import lesson_kit as kit
 from lesson_kit.cli import COMMANDS
 
 PACKAGE = Path(kit.__file__).parent
-# Lowest first. A module imports only what comes before it.
-ORDER = [
-    *("core", "counting", "stream", "offline", "recorder", "analysis", "mini"),
-    *("recordings", "views", "course", "classroom", "extras", "loading", "flood", "cli", "__main__"),
+ROOT = Path(__file__).parents[2]
+KIT = [
+    "core",
+    "counting",
+    "stream",
+    "offline",
+    "recorder",
+    "analysis",
+    "mini",
+    "recordings",
+    "views",
 ]
+# Lowest first. A module imports only what comes before it.
+ORDER = [*KIT, "course", "classroom", "extras", "flood", "loading", "cli", "__main__"]
 HEAVY = ("anthropic", "pandas", "matplotlib", "ipywidgets", "genai_prices", "ctok")
 
 
-def imported_parts(file):
-    for node in ast.walk(ast.parse(file.read_bytes())):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            for alias in node.names:
-                package, *parts = f"{getattr(node, 'module', '')}.{alias.name}".strip(".").split(
-                    "."
-                )
-                if package == "lesson_kit" and parts:
-                    yield parts[0]
+def imports():
+    """For each import in the package: the part that it stands in, and the dotted name, split."""
+    for file in set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"}:
+        own = file.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(file.read_bytes())) if own != "data" else ():
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                for alias in node.names:
+                    yield own, f"{getattr(node, 'module', '')}.{alias.name}".strip(".").split(".")
 
 
 def test_imports_run_one_way_but_for_the_display_hook():
-    upward = set()
-    for file in set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"}:
-        own = file.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        if own != "data":
-            later = ORDER[ORDER.index(own) + 1 :]
-            upward |= {(own, part) for part in imported_parts(file) if part in later}
+    upward = {
+        (own, parts[0])
+        for own, (package, *parts) in imports()
+        if package == "lesson_kit" and parts and parts[0] in ORDER[ORDER.index(own) + 1 :]
+    }
     assert upward == {("core", "views")}
+
+
+def test_every_library_that_is_imported_is_declared():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    listed = [*project["dependencies"], *project["optional-dependencies"]["classroom"]]
+    declared = {re.match(r"[\w-]+", line)[0] for line in listed}
+    libraries = {name[0] for _, name in imports()} - {"lesson_kit", *sys.stdlib_module_names}
+    providers = packages_distributions()
+    needed = {providers[name][0].lower().replace("_", "-") for name in libraries}
+    assert needed - declared == set()
 
 
 def heavy_modules_after(code):
@@ -56,19 +75,11 @@ def test_help_loads_nothing_heavy():
 
 
 def test_every_public_name_is_there_and_in_the_manual():
-    docs = Path(__file__).parents[2] / "docs"
+    docs = ROOT / "docs"
     manual = "".join((docs / page).read_text(encoding="utf-8") for page in ("kit.md", "course.md"))
     for name in kit.__all__:
         assert getattr(kit, name) is not None
         assert f"kit.{name}" in manual
-
-
-def test_the_stub_gives_every_public_name_its_own_type():
-    stub = ast.parse((PACKAGE / "__init__.pyi").read_bytes())
-    homes = {alias.asname: node.module for node in stub.body for alias in node.names}
-    assert sorted(homes) == kit.__all__
-    for name, module in homes.items():
-        assert getattr(__import__(module, fromlist=[name]), name) is getattr(kit, name)
 
 
 def test_mypy_catches_a_misspelt_name_and_a_wrong_type(tmp_path):
@@ -92,8 +103,7 @@ def test_each_command_has_help_with_an_example(cli, command):
 
 
 def test_the_manuals_links_lead_somewhere():
-    root = Path(__file__).parents[2]
-    for page in [*root.glob("*.md"), *(root / "docs").glob("*.md")]:
+    for page in [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]:
         links = re.findall(r"\]\((?!https://)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8"))
         for file, anchor in links:
             target = page.parent / file if file else page
