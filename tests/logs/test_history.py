@@ -13,7 +13,7 @@ from lesson_kit.extras.logs.folder import folder_report
 THINKING = {"type": "thinking", "thinking": "t" * 3060}
 
 
-@pytest.mark.parametrize(("model", "task"), [(SONNET, 100), (OPUS, 135)])
+@pytest.mark.parametrize(("model", "task"), [(SONNET, 100), (OPUS, 128)])
 def test_the_prefix_is_the_first_request_less_the_task(load, model, task):
     session = load(user("x" * 340), assistant("a", 20_000, model=model))
     assert parts(session.turns[0]) == [("prefix", 20_000 - task), ("user", task)]

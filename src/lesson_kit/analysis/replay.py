@@ -19,13 +19,12 @@ from lesson_kit.core import models
 from lesson_kit.core.attribution import BYTES_PER_TOKEN, FRAMING
 from lesson_kit.core.cache import SECONDS, Block, Lifetime, PromptCache
 from lesson_kit.core.errors import KitError
+from lesson_kit.core.models import tokenizer_scale
 from lesson_kit.core.session import Session
 from lesson_kit.core.settings import UNCHANGED, Changes
 from lesson_kit.core.turn import Part, Parts, Restart, Turn, tokens_of
 from lesson_kit.core.usage import Usage
 
-# Tokens from 4.7 on for each token up to 4.6. The text of seven real logs gave 1.25 to 1.32.
-NEWER_TOKENIZER = 1.28
 # Under this many characters a token, text is digits or another script, which both split alike.
 DENSE_TEXT, NEWER_TOKENIZER_ON_DENSE_TEXT = 1.85, 1.05
 # What mini writes to ask for a summary, and above the summary when it starts again.
@@ -234,13 +233,6 @@ def _recounted(part: Part, scale: float) -> Part:
     if part.kind == "tool_result" and 0 < characters_of(part) < DENSE_TEXT * part.tokens:
         scale = NEWER_TOKENIZER_ON_DENSE_TEXT ** (1 if scale > 1 else -1)
     return replace(part, tokens=round(part.tokens * scale))
-
-
-@cache
-def tokenizer_scale(recorded: str | None, wanted: str | None) -> float:
-    """Tokens on the `wanted` model for each recorded one; 1 where a tokenizer is unknown."""
-    old, new = models.known(recorded), models.known(wanted)
-    return NEWER_TOKENIZER ** ((old.family == "3.0") - (new.family == "3.0")) if old and new else 1
 
 
 def characters_of(part: Part) -> int:

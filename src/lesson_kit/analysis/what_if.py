@@ -14,7 +14,6 @@ from lesson_kit.analysis.replay import (
     recorded_compaction,
     replay,
     resends_history,
-    tokenizer_scale,
 )
 from lesson_kit.core import models, settings
 from lesson_kit.core.attribution import BYTES_PER_TOKEN
@@ -152,7 +151,7 @@ def _notes(session: Session, replayed: Session, changes: Changes) -> Iterator[st
 
     if changes.model:
         for recorded in sorted({t.model for t in session.turns if t.model} - {changes.model}):
-            if (scale := tokenizer_scale(recorded, changes.model)) != 1:
+            if (scale := models.tokenizer_scale(recorded, changes.model)) != 1:
                 yield f"Counts from {recorded} are multiplied by {scale:.2f} for the tokenizer."
             elif not (models.known(recorded) and models.known(changes.model)):
                 yield f"Counts from {recorded} are kept, though the tokenizers may differ."

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 COURSE_MODEL = "claude-opus-5-5"
 MODEL = os.environ.get("LESSON_KIT_MODEL", "").strip() or COURSE_MODEL
 
+# Tokens from 4.7 on for each token up to 4.6. The text of seven real logs gave 1.23 to 1.31.
+NEWER_TOKENIZER = 1.28
+
 type Family = Literal["3.0", "4.7", "4.8"]
 
 _LINE = re.compile(r"opus|sonnet|haiku|fable|mythos")
@@ -82,6 +85,13 @@ def smallest_cacheable(model: str | None) -> int:
     """For a model that is not known, the usual figure."""
     facts = known(model)
     return facts.smallest_cacheable if facts else 1024
+
+
+@cache
+def tokenizer_scale(recorded: str | None, wanted: str | None) -> float:
+    """Tokens on the `wanted` model for each recorded one; 1 where a tokenizer is unknown."""
+    old, new = known(recorded), known(wanted)
+    return NEWER_TOKENIZER ** ((old.family == "3.0") - (new.family == "3.0")) if old and new else 1
 
 
 def drops_thinking(model: str | None) -> bool:

@@ -35,8 +35,6 @@ FORMATS = (
 # Logs as programs write them are streamed and have no limit. Anything else is read whole.
 MOST_MEGABYTES = 500
 LINES_TO_RECOGNISE = 10_000
-# From Claude 4.7 on, the same text takes about this many times the tokens.
-NEWER_TOKENIZER = 1.35
 
 _BYTE_ORDER_MARK = rb"\xef\xbb|\xff\xfe|\xfe\xff"
 _DOCUMENT = r"\s*(\[\s*\{|\{\s*\n)"  # an array or an indented object has no object on a line
@@ -148,7 +146,7 @@ def _with_parts(log: Log) -> Session:
 
 def _for_model(guesses: Parts, model: str | None) -> Parts:
     claude = models.known(model)
-    factor = NEWER_TOKENIZER if claude and claude.family != "3.0" else 1
+    factor = models.NEWER_TOKENIZER if claude and claude.family != "3.0" else 1
     return tuple(
         # A guess at thinking comes from its signature, and is in the model's tokens already.
         part if part.kind == "thinking" else replace(part, tokens=round(part.tokens * factor))
