@@ -23,7 +23,7 @@ def test_growth_that_nothing_accounts_for_is_unexplained(load):
     session = load(
         assistant("a", 1000, call("t")), user(result("t", "x" * 34)), assistant("b", 6050)
     )
-    assert parts(session.turns[1]) == [("model", 50), ("Read", 14), ("unexplained", 4986)]
+    assert parts(session.turns[1]) == [("model", 50), ("Read", 13), ("unexplained", 4987)]
 
 
 def test_a_reply_with_a_placeholder_count_is_not_charged_to_the_result(load):

@@ -367,3 +367,13 @@ def test_a_counter_that_is_a_little_out_does_not_swamp_a_short_task():
         chat.settings = {"model": MODEL, "max_tokens": 9, "system": PROSE}
         chat.say("Hello")
         assert tokens(session.turns[0], "prefix") == pytest.approx(reported, abs=15)
+
+
+def test_a_pause_on_the_simulated_clock_is_recorded():
+    api = offline.SimulatedAPI(script, clock=iter([50, 110, 710]).__next__)
+    client, session = kit.watch(offline.simulated_client(api))
+    chat = Chat(client)
+    chat.settings |= CACHING
+    chat.say(PROSE).say("Soon").say("Ten minutes later")
+    assert [turn.seconds for turn in session.turns] == [0, 60, 660]
+    assert kit.cache_misses(session)["cause"].tolist() == ["expired"]

@@ -31,6 +31,7 @@ PROVENANCE: dict[Source, str] = {
 # The simulated API marks each response with the first, and with the second if it had no script.
 SIMULATED_HEADER = "x-lesson-kit-simulated"
 STAND_IN_HEADER = "x-lesson-kit-stand-in"
+CLOCK_HEADER = "x-lesson-kit-clock"  # the seconds on its clock, which a script can move on
 PROGRESS_HEADER = "x-lesson-kit-progress"  # a list script's, for `Turn.progress`
 
 Agent = Literal["mini", "claude-code", "pi"]

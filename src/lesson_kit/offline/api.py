@@ -14,7 +14,7 @@ from lesson_kit.core import models
 from lesson_kit.core.cache import Block, Lifetime, PromptCache
 from lesson_kit.core.content import Json
 from lesson_kit.core.errors import KitError, whole_number
-from lesson_kit.core.session import PROGRESS_HEADER, SIMULATED_HEADER, STAND_IN_HEADER
+from lesson_kit.core.session import CLOCK_HEADER, PROGRESS_HEADER, SIMULATED_HEADER, STAND_IN_HEADER
 from lesson_kit.core.settings import LONGEST_REPLY
 from lesson_kit.core.usage import Usage
 from lesson_kit.counting.layout import Layout
@@ -129,6 +129,7 @@ class SimulatedAPI(httpx2.MockTransport):
             message = _message(self._new_id("msg"), layout, written, usage)
             self._keep_thread(body, message)
         headers = {STAND_IN_HEADER: "1"} if reply.stand_in and request.tools else {}
+        headers[CLOCK_HEADER] = str(float(now))
         if reply.progress:
             headers[PROGRESS_HEADER] = reply.progress
         if not request.stream:

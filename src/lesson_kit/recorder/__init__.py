@@ -17,7 +17,13 @@ from msgspec.structs import replace
 from lesson_kit.core.content import Json, text_of
 from lesson_kit.core.errors import KitError, ScriptError, whole_number
 from lesson_kit.core.files import PathLike
-from lesson_kit.core.session import PROGRESS_HEADER, SIMULATED_HEADER, STAND_IN_HEADER, Session
+from lesson_kit.core.session import (
+    CLOCK_HEADER,
+    PROGRESS_HEADER,
+    SIMULATED_HEADER,
+    STAND_IN_HEADER,
+    Session,
+)
 from lesson_kit.core.turn import MAIN, Part, Turn, main_thread
 from lesson_kit.recorder.capture import capture, is_message_request, never_failing
 from lesson_kit.recorder.journal import Journal
@@ -79,6 +85,7 @@ class Recorder:
     print_lines: bool
     budget: int | None
     _lengths: dict[str, int] = field(default_factory=dict)  # each thread's turns so far
+    _clock_at_start: float | None = None
     _over_budget: set[str] = field(default_factory=set)  # the threads that have been warned of
     # Re-entrant: the garbage collector can close an abandoned stream at any moment.
     _lock: threading.RLock = field(default_factory=threading.RLock)
@@ -114,7 +121,10 @@ class Recorder:
             return response
         session, simulated = self.session, SIMULATED_HEADER in response.headers
         session.started = session.started or datetime.fromtimestamp(sent, UTC)
-        seconds = round(max(0, sent - session.started.timestamp()), 3)
+        # A pause counts if the cache saw it, so a simulated API's own clock is the one to read.
+        now = float(response.headers.get(CLOCK_HEADER, sent))
+        self._clock_at_start = now if self._clock_at_start is None else self._clock_at_start
+        seconds = round(max(0, now - self._clock_at_start), 3)
         if simulated:
             session.source = "simulated"
         if STAND_IN_HEADER in response.headers and not session.stand_in:
