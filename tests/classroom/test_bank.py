@@ -13,8 +13,8 @@ from lesson_kit.course.bank import Draw, normal_id
 from lesson_kit.course.question import DOLLARS, TOKENS, Function, Mistake, Number, Question
 
 STUDENTS = ["", *(f"student{number}" for number in range(60))]
-# The final project runs a whole agent for each answer, and has tests of its own.
-QUICK = {name: one for name, one in bank.exercises().items() if name != "final-project"}
+# An exercise with starting code runs a whole agent for each answer, and has tests of its own.
+QUICK = {name: one for name, one in bank.exercises().items() if not one.question().starter}
 every_exercise = pytest.mark.parametrize("exercise", QUICK.values(), ids=QUICK)
 
 

@@ -1,0 +1,100 @@
+"""The model of the trials about summaries. It reads pages until the agent has had to compact.
+
+Each page holds a code. The model knows a code only while some message holds it, so a missing code
+shows that the history was lost, however the agent words or wraps its summary.
+"""
+
+import json
+import re
+from collections.abc import Callable
+from itertools import takewhile
+
+from lesson_kit.core.content import Json, blocks
+from lesson_kit.course.bank.safe_loop.harness import Run
+from lesson_kit.offline import Reply, ToolCall
+
+BUDGET = 8_000
+MOST_PAGES = 14
+# The model's own notes fill the budget too, so that it is passed however small the agent's cap is.
+_NOTES = "These rows are in order, so I will go on to the next page. " * 40
+_ROWS = "\n4711,12,907,33,1" * 120
+_CODE = re.compile(r"PARCEL\d+X")
+_SUMMARY_MARK = "MYSUMMARY"
+
+type Summarise = Callable[[list[str], Json], Reply]  # from the codes and the request
+
+
+def read_page(number: int) -> str:
+    """Read one page of the depot's report."""
+    return f"Late: PARCEL{number}X{_ROWS}\nLate: PARCEL{number}X"
+
+
+def whole_summary(codes: list[str], request: Json, *, sentences: int = 10) -> Reply:
+    filler = "I checked each row of the report against the list of parcels.\n" * sentences
+    text = f"{_SUMMARY_MARK}\n{filler}The late parcels so far: {', '.join(codes)}."
+    asks_for_tags = "<summary>" in json.dumps(request)
+    return Reply(f"<summary>{text}</summary>" if asks_for_tags else text)
+
+
+def long_summary(codes: list[str], request: Json) -> Reply:
+    thinking = "Which of these facts will I need later on? " * 210
+    return whole_summary(codes, request, sentences=175)._replace(thinking=thinking)
+
+
+def call_for_a_summary(codes: list[str], request: Json) -> Reply:
+    if not _may_call(request):
+        return whole_summary(codes, request)
+    return Reply("First I will look once more.", calls=[ToolCall("read_page", {"number": 1})])
+
+
+def empty_summary(codes: list[str], request: Json) -> Reply:
+    return Reply()
+
+
+def half_a_summary(codes: list[str], request: Json) -> Reply:
+    return Reply(f"{_SUMMARY_MARK}\nThe late parcels: {codes[0]}, and", stop_reason="max_tokens")
+
+
+class ReadingJob:
+    def __init__(self, summarise: Summarise, answer: str) -> None:
+        self._summarise, self._answer = summarise, answer
+        self._usual_words: set[str] = set()
+        self._codes: set[str] = set()
+        self._pages = self._longest = 0
+        self.summaries_asked = 0
+        self.history_lost = self.history_shrank = False
+
+    def __call__(self, run: Run) -> Reply:
+        request = run.requests[-1]
+        sent = json.dumps([request.get("system"), request["messages"]])
+        codes = set(_CODE.findall(sent))
+        restarted = _SUMMARY_MARK in sent
+        if len(run.requests) <= 2:  # far below the budget, so any extra words are only a reminder
+            self._usual_words |= _instructions(request)
+        says_more = not _instructions(request) <= self._usual_words
+        self._codes |= codes
+        if codes and not restarted and (says_more or not _may_call(request)):
+            self.summaries_asked += 1
+            return self._summarise(sorted(codes), request)
+
+        if codes != self._codes:
+            self.history_lost = True
+            return Reply("I do not know what I have done so far.")
+        self.history_shrank = len(sent) < self._longest or _NOTES not in sent
+        self._longest = max(self._longest, len(sent))
+        if restarted or self.summaries_asked > 1 or self._pages == MOST_PAGES:
+            return Reply(self._answer)
+        self._pages += 1
+        return Reply(_NOTES, calls=[ToolCall("read_page", {"number": self._pages})])
+
+
+def _may_call(request: Json) -> bool:
+    return bool(request.get("tools")) and (request.get("tool_choice") or {}).get("type") != "none"
+
+
+def _instructions(request: Json) -> set[str]:
+    """The system prompt and the texts after the model's last reply, without their numbers."""
+    latest = takewhile(lambda one: one["role"] != "assistant", reversed(request["messages"]))
+    contents = [request.get("system"), *(message["content"] for message in latest)]
+    texts = (block.get("text", "") for content in contents for block in blocks(content))
+    return {re.sub(r"[\d,]", "", text) for text in texts}
