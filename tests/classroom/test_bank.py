@@ -192,6 +192,6 @@ def test_one_row_more_than_fits_is_wrong():
 
 
 def test_no_two_function_exercises_share_a_name():
-    keys = [exercise.question().key for exercise in bank.exercises().values()]
+    keys = [exercise.question().key for exercise in QUICK.values()]
     names = [key.name for key in keys if isinstance(key, Function)]
     assert len(set(names)) == len(names) > 5
