@@ -37,6 +37,7 @@ from lesson_kit.loading import load as load
 from lesson_kit.recorder import watch as watch
 from lesson_kit.recorder.connect import connect as connect
 from lesson_kit.views import plot as plot
+from lesson_kit.views.plan import plan as plan
 from lesson_kit.views.report import report as report
 from lesson_kit.views.widgets import calculator as calculator
 from lesson_kit.views.widgets import explore as explore

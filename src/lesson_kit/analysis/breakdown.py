@@ -14,6 +14,7 @@ from lesson_kit.core.errors import KitError
 from lesson_kit.core.session import Session, checked
 from lesson_kit.core.text import printable
 from lesson_kit.core.turn import KINDS, Change, Kind, Part, Turn
+from lesson_kit.core.usage import Usage
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -238,18 +239,23 @@ def _cause(last: Turn, turn: Turn, pause: float | None, lifetime: int) -> str:
     return EXPIRED if pause > lifetime else "earlier content changed, or the API dropped it"
 
 
-def _extra(session: Session, turn: Turn, missed: int) -> Decimal | None:
+def as_a_hit(usage: Usage, tokens: int) -> Usage:
+    """The usage, had the request found `tokens` more in the cache."""
     # A request is laid out as read, written for an hour, written for five minutes, uncached.
-    usage = replace(turn.usage, passes=())
-    written = min(missed, usage.cache_creation_input_tokens)
-    as_a_hit = replace(
+    written = min(tokens, usage.cache_creation_input_tokens)
+    return replace(
         usage,
-        input_tokens=usage.input_tokens - (missed - written),
-        cache_read_input_tokens=usage.cache_read_input_tokens + missed,
+        input_tokens=usage.input_tokens - (tokens - written),
+        cache_read_input_tokens=usage.cache_read_input_tokens + tokens,
         cache_creation_input_tokens=usage.cache_creation_input_tokens - written,
         cache_creation_1h_tokens=max(0, usage.cache_creation_1h_tokens - written),
     )
-    paid, on_a_hit = (session.cost_of(replace(turn, usage=one)) for one in (usage, as_a_hit))
+
+
+def _extra(session: Session, turn: Turn, missed: int) -> Decimal | None:
+    usage = replace(turn.usage, passes=())
+    both = usage, as_a_hit(usage, missed)
+    paid, on_a_hit = (session.cost_of(replace(turn, usage=one)) for one in both)
     return prices.tidy_amount(paid.total - on_a_hit.total) if paid and on_a_hit else None
 
 

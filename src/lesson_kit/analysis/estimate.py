@@ -7,11 +7,19 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from lesson_kit.analysis.breakdown import unbroken_runs
-from lesson_kit.analysis.replay import REAL_COMPACTION, SMALL_COMPACTION, compaction_of, replay
+from lesson_kit.analysis.breakdown import as_a_hit, unbroken_runs
+from lesson_kit.analysis.replay import (
+    REAL_COMPACTION,
+    SMALL_COMPACTION,
+    compaction_of,
+    lifetime_of,
+    prefix_of,
+    replay,
+)
 from lesson_kit.analysis.what_if import flagged
 from lesson_kit.core import models, settings
 from lesson_kit.core.attribution import BYTES_PER_TOKEN
+from lesson_kit.core.cache import Block, PromptCache
 from lesson_kit.core.errors import KitError, whole_number
 from lesson_kit.core.saved import shipped
 from lesson_kit.core.session import Agent, Limits, Session
@@ -33,6 +41,7 @@ class Typical(NamedTuple):
     compaction: tuple[int, int]  # the summary, and the tokens read again after it
     about: str  # a sentence that says where they came from
     agent: Agent | None = None
+    task: int = 0  # how much of `prefix` is the user's own message, which no other session shares
 
 
 SMALL_AGENT = Typical(
@@ -74,7 +83,8 @@ def typical(like: Like, turns: int = 20) -> Typical:
     reply = max(1, round(sum(turn.usage.output_tokens for turn in run) / len(run)))
     sizes = like.sizes[0], reply, max(1, round(step) - reply)
     about = f"The sizes come from {len(run):,} turns of {like.name} ({like.provenance})."
-    return Typical(*sizes, compaction_of(like, settings.Changes()), about, like.agent)
+    task = like.sizes[0] - prefix_of(like.thread()[0])
+    return Typical(*sizes, compaction_of(like, settings.Changes()), about, like.agent, task)
 
 
 def estimate(
@@ -92,6 +102,7 @@ def estimate(
     gap: int = 60,
     like: Like = None,
     characters_per_token: float = BYTES_PER_TOKEN,
+    shared_prefix: bool = False,
 ) -> Session:
     """A session that starts at `prefix` tokens and grows by a `reply` and a `result` each turn.
 
@@ -100,7 +111,9 @@ def estimate(
     big_reads   {4: 30_000} adds that many tokens to request 4, and so to all that follow
     cap         characters kept of each result. `characters_per_token` is about 3.4 for English
                 and code, and 1.6 for Persian or digits
-    cache       "5m" or "1h"; `gap` is the seconds between requests
+    cache       "5m" or "1h"; `gap` is the seconds between requests. With `shared_prefix`, other
+                sessions keep the prefix in the cache, so even the first request reads it
+    model       its prices and window. The sizes are taken as that model's own token counts
     budget      compact after a request passes this many tokens, into `summary` tokens
 
     >>> kit.estimate(turns=3).sizes
@@ -129,10 +142,12 @@ def estimate(
     def tool_result(tokens: int, tool: str = "") -> Part:
         return Part("tool_result", tokens, tool, characters=round(tokens * characters_per_token))
 
+    task = usual.task if usual.task < prefix else 0
+    opening = (Part("prefix", prefix - task), *([Part("user", task)] if task else []))
     step = (Part("model", reply), tool_result(result))
     plain, size = [], 0
     for number in range(1, turns + 1):
-        added: tuple[Part, ...] = step if number > 1 else (Part("prefix", prefix),)
+        added = step if number > 1 else opening
         size += reply + result if number > 1 else prefix
         if number in reads:
             added += (tool_result(reads[number], "big read"),)
@@ -141,8 +156,31 @@ def estimate(
     session = Session("estimate", "projected", plain, agent=usual.agent)
     if changes.cap or changes.cache or changes.budget:
         session = replay(session, changes)
+    about.append(f"The sizes are taken as token counts on {model}.")
     notes = (_why_it_is_square(turns, reply + result), *about, _rule_check(session))
-    return flagged(replace(session, notes=notes, limits=limits))
+    session = flagged(replace(session, notes=notes, limits=limits))
+    return with_shared_prefix(session) if shared_prefix else session
+
+
+def with_shared_prefix(session: Session) -> Session:
+    """The session in a busy service, where another one has always just sent the same prefix."""
+    lifetime = lifetime_of(session.turns)
+    if lifetime is None:
+        raise KitError('A shared prefix needs a cache; add cache="5m" or "1h" (--cache).')
+
+    def held(first: Turn) -> int:
+        cache, tokens = PromptCache(), prefix_of(first)
+        smallest, blocks = models.smallest_cacheable(first.model), [Block(0, tokens, lifetime)]
+        cache.send(blocks, size=tokens, smallest=smallest, now=0)
+        return cache.send(blocks, size=tokens, smallest=smallest, now=0).cache_read_input_tokens
+
+    prefixes = {name: held(turns[0]) for name, turns in session.threads.items()}
+    turns = list(session.turns)
+    for index, turn in enumerate(turns):
+        missed = prefixes[turn.thread] - turn.usage.cache_read_input_tokens
+        if missed > 0 and turn.changed in (None, "history") and turn.size >= prefixes[turn.thread]:
+            turns[index] = replace(turn, usage=as_a_hit(turn.usage, missed))
+    return replace(session, source="projected", turns=turns)
 
 
 def _big_reads(big_reads: Mapping[int, int], turns: int, most: int) -> dict[int, int]:

@@ -90,7 +90,10 @@ def forecast(
     thread = with_gaps_filled(start, model).thread()
     ends = turn_ends(thread)[:turns]
     known, to_come = thread[: ends[-1]], turns - len(ends)
-    notes = (*assumptions(start, model), *(() if start is sizes else start.notes))
+    origin = (
+        f"It goes on from {several(len(known), 'request')} of {start.name} ({start.provenance})."
+    )
+    notes = (*assumptions(start, model), *([origin] if start is sizes else start.notes))
     so_far = Session("forecast", "projected", known, start.started, notes=notes)
     so_far = replace(so_far, credit=start.credit, agent=start.agent, limits=start.limits)
     steps = next_steps([thread[end - 1].size for end in ends], fit)

@@ -49,7 +49,7 @@ def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A terminal that cannot show a character should not end the command.
         sys.stdout.reconfigure(errors="backslashreplace")
-    if arguments[:1] == ["report"]:
+    if arguments[:1] in (["report"], ["estimate"]):
         from lesson_kit.cli.report import fill_bare_options
 
         arguments = fill_bare_options(arguments)

@@ -1,29 +1,45 @@
 """`lesson-kit estimate`: what a session will send and cost, and what would save the most."""
 
 import re
-import textwrap
-from typing import TYPE_CHECKING, Annotated, Any
+import sys
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Annotated, Any
 
 import typer
+from msgspec.structs import asdict
 
-from lesson_kit.cli.options import number, option, print_json
+import lesson_kit as kit
+from lesson_kit.analysis.estimate import pencil_rule, typical, with_shared_prefix
+from lesson_kit.analysis.forecast import Forecast
+from lesson_kit.analysis.what_if import (
+    ASSUMPTION,
+    assumptions,
+    overflow,
+    ranked_models,
+    ranked_remedies,
+)
+from lesson_kit.cli.options import flag, number, option, print_json, wrote
 from lesson_kit.core.errors import KitError, whole_number
-from lesson_kit.core.terminal import text_table
-from lesson_kit.core.text import dollars, printable, read_number, several
-
-if TYPE_CHECKING:
-    from lesson_kit.analysis.forecast import Forecast
-    from lesson_kit.core.session import Session
+from lesson_kit.core.files import save_file
+from lesson_kit.core.session import Session
+from lesson_kit.core.terminal import paragraphs, text_table
+from lesson_kit.core.text import dollars, read_number, several
+from lesson_kit.views.plan import MOST_PER_DAY, Plan
 
 app = typer.Typer()
 Text = str | None
 WHAT_IF_OPTIONS = {"cap", "cache", "budget", "summary", "model", "prefix"}
-MOST_ROWS, ROWS_AT_EACH_END, BAR_WIDTH, PAGE_WIDTH, DAYS_A_MONTH = 30, 5, 40, 100, 30
+MOST_ROWS, ROWS_AT_EACH_END, BAR_WIDTH = 30, 5, 40
+
+# A session, the forecast that it came from if any, and a way to get it with more turns.
+type Projection = tuple[Session, Forecast | None, Callable[[int], Session]]
 
 
 @app.command(
     "estimate",
     epilog="Example: lesson-kit estimate --like claude-code --cache 5m --per-day 10\n\n"
+    "Example: lesson-kit estimate --prefix 6k --per-day 2000 --html plan.html --csv plan.csv\n\n"
     "Example: lesson-kit estimate --sizes 16400,18100,26400,31000,32500",
 )
 def estimate(
@@ -36,19 +52,20 @@ def estimate(
     cap: Annotated[Text, option("Cut each result to this length.", "CHARACTERS")] = None,
     characters_per_token: Annotated[Text, option("For --cap. Default: 3.4.", "N")] = None,
     cache: Annotated[Text, option("Use the prompt cache.", "5m|1h|none")] = None,
+    shared_prefix: Annotated[bool, flag("--shared-prefix", "It is already cached.")] = False,
     budget: Annotated[Text, option("Compact after a request passes this size.")] = None,
     summary: Annotated[Text, option("What a compaction writes. Default: 1,000.")] = None,
     gap: Annotated[Text, option("Time between requests. Default: 60.", "SECONDS")] = None,
-    model: Annotated[Text, option("Default: the course's model.", "ID")] = None,
+    model: Annotated[Text, option("Your counts are for it. Default: the course's.", "ID")] = None,
     sizes: Annotated[Text, option("Forecast from a session's first sizes.", "A,B,C")] = None,
     session: Annotated[Text, option("Replay a log; with --turns, forecast it.", "PATH")] = None,
     per_day: Annotated[Text, option("Also price this many sessions a day.", "N")] = None,
-    compare: Annotated[bool, typer.Option("--compare", help="Rank models, not remedies.")] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
+    compare: Annotated[bool, flag("--compare", "A table of models and caches.")] = False,
+    csv: Annotated[Text, option("Write that table.", "[FILE]")] = None,
+    html: Annotated[Text, option("Write a page that needs no Python.", "[FILE]")] = None,
+    as_json: Annotated[bool, flag("--json", "Print the figures as JSON.")] = False,
 ) -> None:
     """Work out what a session will send and cost, and which change would save the most."""
-    import lesson_kit as kit
-
     counts = {"turns": turns, "prefix": prefix, "reply": reply, "result": result, "gap": gap}
     counts |= {"cap": cap, "budget": budget, "summary": summary}
     given = {name: number(text) for name, text in counts.items() if text is not None}
@@ -59,36 +76,56 @@ def estimate(
         given["characters_per_token"] = characters_per_token if read is None else float(read)
     if big_read:
         given["big_reads"] = _big_reads(big_read)
-    daily = None if per_day is None else whole_number("--per-day", number(per_day), most=10**9)
+    daily = 0 if per_day is None else whole_number("--per-day", number(per_day), most=MOST_PER_DAY)
+    prints_csv = csv in ("", "-")
+    if prints_csv and as_json:
+        raise KitError("--csv and --json would both print; give --csv a file name.")
 
-    ahead = None
-    if sizes is None and session is None:
-        if like not in (None, "mini", "claude-code"):
-            given["like"] = _load_like(given["like"])
-        shown = kit.estimate(**given)
+    from_numbers = sizes is None and session is None
+    alone, ahead, longer = _estimated(given) if from_numbers else _replayed(given, sizes, session)
+    shown, plan = alone, Plan(alone, daily or 1, longer)
+    if shared_prefix:
+        shown, plan.first_shown = with_shared_prefix(alone), f"{plan.cache} shared"
+    if html is not None:
+        wrote(plan.save(html or "plan.html"))
+    if csv and not prints_csv:
+        wrote(save_file(csv, plan.csv, kind="estimate table"))
+    if prints_csv:
+        sys.stdout.buffer.write(plan.csv.encode())
+    elif as_json:
+        print_json(_figures(shown, ahead, plan, daily, compare=compare))
     else:
-        if sizes is not None and session is not None:
-            raise KitError("--session does not go with --sizes; leave one of them out.")
-        if others := given.keys() - {"turns", *WHAT_IF_OPTIONS}:
-            flag = min(others).replace("big_reads", "big_read").replace("_", "-")
-            raise KitError(f"--{flag} does not go with --sizes or --session; leave it out.")
-        if sizes is not None:
-            ahead = kit.forecast(_sizes(sizes), given.pop("turns", 20), model=model)
-            given.pop("model", None)
-        elif turns is not None:
-            ahead = kit.forecast(kit.load(str(session)), given.pop("turns"))
-        shown = ahead.session if ahead else kit.load(str(session))
-        shown = kit.what_if(shown, **given) if given else shown
-    _show(shown, ahead, daily, compare=compare, as_json=as_json)
+        _show(shown, ahead, plan.bills() if daily else [])
+        print(plan.text if compare or csv or html is not None else _remedies(shown))
 
 
-def _load_like(name: str) -> "Session":
-    from lesson_kit.loading import load
+def _estimated(given: dict[str, Any]) -> Projection:
+    if given.get("like") not in (None, "mini", "claude-code"):
+        try:
+            given["like"] = kit.load(given["like"])
+        except KitError as error:
+            raise KitError(f"--like takes mini, claude-code or a log. {error}") from None
+    session = kit.estimate(**given)
+    # A log's usual sizes depend on how many of its turns are read, so they are settled here.
+    usual = typical(given.get("like"), given.pop("turns", 20))
+    settled = {"reply": usual.reply, "result": usual.result} | given
+    return session, None, partial(kit.estimate, **settled)
 
-    try:
-        return load(name)
-    except KitError as error:
-        raise KitError(f"--like takes mini, claude-code or a log. {error}") from None
+
+def _replayed(given: dict[str, Any], sizes: Text, log: Text) -> Projection:
+    if sizes is not None and log is not None:
+        raise KitError("--session does not go with --sizes; leave one of them out.")
+    if others := given.keys() - {"turns", *WHAT_IF_OPTIONS}:
+        name = min(others).replace("big_reads", "big_read").replace("_", "-")
+        raise KitError(f"--{name} does not go with --sizes or --session; leave it out.")
+    start = kit.load(str(log)) if sizes is None else _sizes(sizes)
+    forecast = partial(kit.forecast, start, model=given.pop("model", None) if sizes else None)
+    ahead = forecast(given.pop("turns", 20)) if sizes is not None or "turns" in given else None
+
+    def changed(session: Session) -> Session:
+        return kit.what_if(session, **given) if given else session
+
+    return changed(ahead.session if ahead else start), ahead, lambda n: changed(forecast(n).session)
 
 
 def _sizes(text: str) -> list[Any]:
@@ -113,65 +150,57 @@ def _big_reads(entries: list[str]) -> dict[Any, Any]:
     return reads
 
 
-def _show(
-    session: "Session", ahead: "Forecast | None", daily: int | None, *, compare: bool, as_json: bool
-) -> None:
-    from msgspec.structs import asdict
+def _notes(session: Session) -> list[str]:
+    return [*session.notes, *assumptions(session), *filter(None, [session.credit])]
 
-    from lesson_kit.analysis.estimate import pencil_rule
-    from lesson_kit.analysis.what_if import (
-        ASSUMPTION,
-        assumptions,
-        overflow,
-        ranked_models,
-        ranked_remedies,
-    )
 
+def _figures(
+    session: Session, ahead: Forecast | None, plan: Plan, daily: int, *, compare: bool
+) -> dict[str, Any]:
     ranked = (ranked_models if compare else ranked_remedies)(session)
     sizes, bill, too_long = session.sizes, session.cost_parts(), overflow(session, session)
-    notes = [*session.notes, *assumptions(session), *filter(None, [session.credit])]
-    model = session.thread()[0].model
-    day = bill.total * daily if bill and daily else None
-    month = day and day * DAYS_A_MONTH
-    if as_json:
-        figures = session.summary() | {
-            "model": model,
-            "pencil_rule": pencil_rule(len(sizes), sizes[0], sizes[-1]),
-            "cost_parts": bill and asdict(bill),
-            "over_the_window": too_long and too_long._asdict(),
-            "sizes": sizes,
-            "notes": [*(ahead.notes if ahead else ()), *notes],
-            "models" if compare else "remedies": [remedy._asdict() for remedy in ranked],
-        }
-        if ahead:
-            figures |= {
-                key: getattr(ahead, key) for key in ("total", "low", "high", "step", "seen")
-            }
-        print_json(figures | ({"cost_per_day": day, "cost_per_month": month} if daily else {}))
-        return
-
-    print(_bars(session, len(ahead.seen) if ahead else len(sizes)), end="\n\n")
-    amounts = asdict(bill).items() if bill else ()
-    parts = ", ".join(f"{name.replace('_', ' ')} {dollars(paid)}" for name, paid in amounts if paid)
-    lines = [
-        f"{session.name} ({session.provenance}): {several(len(session.turns), 'request')} "
-        f"to {model or 'an unnamed model'}, "
-        f"{session.tokens_sent:,} tokens sent, cost {session.cost_text}{parts and f' ({parts})'}."
-    ]
+    figures = session.summary() | {
+        "model": session.thread()[0].model,
+        "pencil_rule": pencil_rule(len(sizes), sizes[0], sizes[-1]),
+        "cost_parts": bill and asdict(bill),
+        "over_the_window": too_long and too_long._asdict(),
+        "sizes": sizes,
+        "notes": [*(ahead.notes if ahead else ()), *_notes(session)],
+        "models" if compare else "remedies": [remedy._asdict() for remedy in ranked],
+    }
+    if ahead:
+        figures |= {key: getattr(ahead, key) for key in ("total", "low", "high", "step", "seen")}
     if daily:
-        bound = "at least " * session.cost_is_lower_bound
-        bills = f"{dollars(day)} a day, and {dollars(month)} in a month of {DAYS_A_MONTH} days"
-        lines.append(f"At {several(daily, 'session')} a day: {bound}{bills}.")
-    for line in [*(repr(ahead).splitlines() if ahead else ()), *lines, *notes]:
-        print(textwrap.fill(printable(line), PAGE_WIDTH, break_on_hyphens=False), end="\n\n")
-    print(f"{'Models' if compare else 'Remedies'} by dollars saved ({ASSUMPTION})")
+        figures["cost_per_day"], figures["cost_per_month"] = plan.day_and_month(session.cost)
+    if daily and plan.cache:
+        day, month = plan.day_and_month(with_shared_prefix(session).cost)
+        figures["shared_prefix"] = {"cost_per_day": day, "cost_per_month": month}
+    return figures | ({"plan": plan.rows} if compare else {})
+
+
+def _show(session: Session, ahead: Forecast | None, bills: Iterable[str]) -> None:
+    print(_bars(session, len(ahead.seen if ahead else session.sizes)), end="\n\n")
+    amounts = asdict(bill).items() if (bill := session.cost_parts()) else ()
+    parts = ", ".join(f"{name.replace('_', ' ')} {dollars(paid)}" for name, paid in amounts if paid)
+    totals = (
+        f"{session.name} ({session.provenance}): {several(len(session.turns), 'request')} "
+        f"to {session.thread()[0].model or 'an unnamed model'}, "
+        f"{session.tokens_sent:,} tokens sent, cost {session.cost_text}{parts and f' ({parts})'}."
+    )
+    forecast = repr(ahead).splitlines() if ahead else ()
+    print(paragraphs(*forecast, totals, *bills, *_notes(session)), end="\n\n")
+
+
+def _remedies(session: Session) -> str:
     rows = [
-        (r.name, f"{r.tokens_sent:,}", dollars(r.cost), dollars(r.saved), r.note) for r in ranked
+        (one.name, f"{one.tokens_sent:,}", dollars(one.cost), dollars(one.saved), one.note)
+        for one in ranked_remedies(session)
     ]
-    print(text_table(("", "tokens sent", "cost", "saved", ""), rows, "<>>><"))
+    table = text_table(("", "tokens sent", "cost", "saved", ""), rows, "<>>><")
+    return f"Remedies by dollars saved ({ASSUMPTION})\n{table}"
 
 
-def _bars(session: "Session", given: int) -> str:
+def _bars(session: Session, given: int) -> str:
     """A row for each turn. Those after the `given` ones are drawn with dots."""
     turns, tallest, rows = list(enumerate(session.thread(), 1)), max(session.sizes), []
     abridged = len(turns) > MOST_ROWS

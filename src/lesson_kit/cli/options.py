@@ -1,12 +1,13 @@
 """What the commands share: numbers as people type them, and `--json`."""
 
 import json
+import sys
 from typing import Any
 
 import msgspec
 from typer import Option
 
-from lesson_kit.core.text import read_count
+from lesson_kit.core.text import printable, read_count
 
 
 def number(text: object) -> Any:
@@ -17,6 +18,14 @@ def number(text: object) -> Any:
 
 def option(help: str, metavar: str = "TOKENS") -> Any:
     return Option(help=help, metavar=metavar)
+
+
+def flag(name: str, help: str) -> Any:
+    return Option(name, help=help)
+
+
+def wrote(file: object) -> None:
+    print(f"Wrote {printable(str(file))}", file=sys.stderr)
 
 
 def print_json(figures: object) -> None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from lesson_kit.cli.options import option, print_json
+from lesson_kit.cli.options import option, print_json, wrote
 from lesson_kit.core.content import Json
 from lesson_kit.core.errors import KitError
 from lesson_kit.core.text import dollars, printable
@@ -31,7 +31,7 @@ def fill_bare_options(arguments: list[str]) -> list[str]:
     filled = []
     for index, word in enumerate(arguments):
         values = list(takewhile(lambda later: not later.startswith("--"), arguments[index + 1 :]))
-        needed = 2 if index == 1 else 1  # straight after `report`, the path is still to come
+        needed = 2 if arguments[:index] == ["report"] else 1  # there, a path is still to come
         filled.append(f"{word}=" if word in ("--csv", "--html") and len(values) < needed else word)
     return filled
 
@@ -77,7 +77,7 @@ def report(
         figures = _figures(session) | {"turns": rows} if as_json else {}
         text = "" if as_json or prints_csv else report_of(session).text
         if html is not None:
-            _wrote(report_of(session).save(html or f"{source.stem}-report.html"))
+            wrote(report_of(session).save(html or f"{source.stem}-report.html"))
 
     sheet = "" if csv is None else as_csv([*rows[:1], *(row.values() for row in rows)])
     if csv and not prints_csv:
@@ -107,11 +107,7 @@ def _save_table(file: Path, sheet: str, source: Path) -> None:
             f"report reads one file or one folder. It read {source}, and {file} is another "
             "table; give --csv a new name."
         )
-    _wrote(save_file(file, sheet, kind="report table"))
-
-
-def _wrote(file: Path) -> None:
-    print(f"Wrote {printable(str(file))}", file=sys.stderr)
+    wrote(save_file(file, sheet, kind="report table"))
 
 
 def _figures(session: "Session") -> Json:

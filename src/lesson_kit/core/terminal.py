@@ -2,6 +2,7 @@
 
 import io
 import sys
+import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
@@ -31,6 +32,10 @@ def text_table(headings: Sequence[str], rows: Iterable[Sequence[str]], align: st
     output = io.StringIO()
     Console(file=output, width=1000, color_system=None, force_jupyter=False).print(table)
     return "\n".join(line.rstrip() for line in output.getvalue().splitlines())
+
+
+def paragraphs(*texts: str) -> str:
+    return "\n\n".join(textwrap.fill(printable(one), 100, break_on_hyphens=False) for one in texts)
 
 
 def in_notebook() -> bool:

@@ -30,6 +30,7 @@ _TEMPLATES = jinja2.Environment(
     auto_reload=False,
 )
 _TEMPLATES.filters |= {"commas": "{:,}".format, "dollars": dollars, "several": several}
+_TEMPLATES.policies["json.dumps_kwargs"] = {"default": float, "separators": (",", ":")}
 _TEMPLATES.globals |= {"style": style}
 
 
