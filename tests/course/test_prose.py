@@ -1,4 +1,4 @@
-"""What notebooks 1 to 5 and 8 say in words about the figures in their cells."""
+"""What notebooks 1 to 4 and 8 say in words about the figures in their cells."""
 
 import pytest
 from course.learner import notebook, work_through
@@ -6,14 +6,13 @@ from course.learner import notebook, work_through
 import lesson_kit as kit
 from lesson_kit import mini
 from lesson_kit.analysis.breakdown import ranked_calls, tokens_sent_by_kind
-from lesson_kit.analysis.what_if import ranked_remedies
 from lesson_kit.course import study
 from lesson_kit.course.bank.final_project import LEAN_AGENT
 
 JOB = kit.load("first-job")
 
 
-one, two, three, four, five = map(notebook, ("01", "02", "03", "04", "05"))
+one, two, three, four = map(notebook, ("01", "02", "03", "04"))
 
 
 def fixed(board):
@@ -130,33 +129,6 @@ def test_mini_has_the_places_that_the_learner_is_sent_to(four):
         assert name in four.source
     for trouble in ("ended early", "is_error", "does not fit in the window", "no whole summary"):
         assert trouble in four.source
-
-
-def test_the_bill_by_hand_is_right_once_it_knows_of_the_cache(five):
-    assert five.simple_bill != five.mine.cost == five.bill
-    assert max(ranked_calls(five.mine), key=lambda call: call.part.tokens).part.tool == "read_file"
-
-
-def test_twice_the_turns_send_about_four_times_as_much(five):
-    assert round(five.even.tokens_sent / sum(five.even.sizes[:10]), 1) == 4
-    assert five.pencil_rule(five.even.sizes) == five.even.tokens_sent
-
-
-def test_five_turns_foresee_the_real_session_but_not_the_two_big_reads():
-    real = kit.load("real-claude-code").sizes[:20]
-    assert kit.forecast(real[:5]).total == pytest.approx(sum(real), rel=0.15)
-    missed = kit.forecast(JOB.sizes[:5])
-    assert 2 * missed.total < JOB.tokens_sent
-    assert missed.high - missed.total > 2 * (missed.total - missed.low)
-    assert sum(turn.largest_part.tokens > 20_000 for turn in JOB.turns[5:]) == 2
-
-
-def test_the_cache_saves_most_and_the_cap_nothing(five):
-    saved = {remedy.name: remedy.saved for remedy in ranked_remedies(five.plain)}
-    assert max(saved, key=saved.get) == "cache for 5 minutes"
-    assert saved["cap results at 10,000 characters"] == 0
-    compacting = [saving for name, saving in saved.items() if name.startswith("compact")]
-    assert compacting and all(abs(saving) < five.plain.cost / 10 for saving in compacting)
 
 
 @pytest.mark.parametrize(

@@ -113,10 +113,10 @@ def price_the_session(draw: Draw) -> Question:
 
 
 def largest_cap(results: list[int], other: int, budget: int) -> int:
-    cap = max(results)
-    while other + sum(min(result, cap) for result in results) > budget:
-        cap -= 100
-    return cap
+    for cap in range(max(results), 0, -100):
+        if other + sum(min(result, cap) for result in results) <= budget:
+            return cap
+    raise ValueError("No cap makes this request fit.")
 
 
 def _try_largest_cap(function: Code, results: list[int], other: int, budget: int) -> None:
