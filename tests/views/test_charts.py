@@ -1,3 +1,4 @@
+import inspect
 import io
 import warnings
 
@@ -20,7 +21,7 @@ from lesson_kit.views import plot
 from lesson_kit.views.style import LOOKS
 
 OF_A_SESSION = {
-    **{name: getattr(plot, name) for name in plot.__all__},
+    **dict(inspect.getmembers(plot, inspect.isfunction)),
     "by tool": lambda session, ax=None: plot.breakdown(session, ax, by="tool"),
     "by call": lambda session, ax=None: plot.breakdown(session, ax, by="call"),
     "guess": lambda session, ax=None: plot.guess(session, [n / 9 for n in session.sizes], ax),

@@ -18,7 +18,8 @@ from lesson_kit.views import style
 from lesson_kit.views.style import COST_UNIT, LOOKS, REQUEST, SIZE_UNIT, TOOL_SHADES, label, percent
 
 _BILLED = ("cache_read", "cache_write", "input", "output", "web_search")
-_OTHER_RESULTS = "other results"
+_INPUT_FIELDS = ("cache_read_input_tokens", "cache_creation_input_tokens", "input_tokens")
+_OTHER_RESULTS, NEVER_READ = "other results", "written but never read"
 
 
 class Layer(NamedTuple):
@@ -118,6 +119,31 @@ def content_bars(session: Session, by: Grouping = "kind", thread: str | None = N
     return Bars(title, SIZE_UNIT, layers, details, _biggest_jump(turns))
 
 
+def input_bars(session: Session, turns: Sequence[Turn]) -> Bars:
+    """Each of `turns` as its usage reports it: read from the cache, written to it, and neither."""
+    if any("cache_split" in turn.gaps for turn in turns):
+        raise KitError("This session does not say what was cached; try kit.plot.sizes.")
+    layers = [
+        Layer(field, LOOKS[part].colour, [getattr(turn.usage, field) for turn in turns])
+        for field, part in zip(_INPUT_FIELDS, _BILLED[:3], strict=True)
+    ]
+    peak = max(reversed(turns), key=lambda turn: turn.size).usage
+    title = f"input_tokens said {peak.input_tokens:,} when the request was {peak.size:,} tokens"
+    if never_read(session, turns):
+        title = f"The cache was {NEVER_READ}"
+    elif all(turn.size == turn.usage.input_tokens for turn in turns):
+        title = "Nothing was cached, so input_tokens is the whole request"
+    sums = ", ".join(f"{layer.name} {sum(layer.values):,}" for layer in layers)
+    return Bars(title, SIZE_UNIT, layers, f"Summed over the turns: {sums}.")
+
+
+def never_read(session: Session, turns: Sequence[Turn]) -> bool:
+    """Whether `turns` wrote to the cache in vain. Other threads may read what a lone one wrote."""
+    readers = turns if len(turns) > 1 else session.turns
+    read = any(one.usage.cache_read_input_tokens or "cache_split" in one.gaps for one in readers)
+    return not read and any(turn.usage.cache_creation_input_tokens for turn in turns)
+
+
 def cost_bars(session: Session, thread: str | None = None) -> Bars | None:
     """What each request cost. One of unknown cost has no bar; if all are unknown, None."""
     turns = turns_to_show(session, thread)
@@ -135,7 +161,9 @@ def cost_bars(session: Session, thread: str | None = None) -> Bars | None:
     misses = find_misses(replace(session, turns=turns))
     wasted = sum(miss.cost or 0 for miss in misses)
     cause, amount = max(spent.items(), key=lambda item: item[1])
-    if wasted > paid.total / 10:
+    if never_read(session, turns):
+        cause, amount = f"a cache that was {NEVER_READ}", paid.cache_write
+    elif wasted > paid.total / 10:
         cause, amount = "cache misses", wasted
     bound = "" if all(costs) and all("output" not in turn.gaps for turn in turns) else "at least "
     title = (

@@ -78,6 +78,14 @@ def drawing(ax: Axes | None = None, *, height: float = 4.3) -> Iterator["Chart"]
         yield Chart(axes, own_figure=ax is None)
 
 
+def nothing(ax: Axes | None, title: str, source: str, why: str) -> "Chart":
+    """A sentence in place of a chart, where there is nothing to draw."""
+    with drawing(ax, height=1.6) as chart:
+        chart.ax.set_axis_off()
+        chart.ax.text(0, 0.9, "\n".join(chart.wrap([why], 11)), va="top")
+        return chart.finish(title, source, why)
+
+
 class Chart:
     """Shows itself as a cell's last line. Change it through `.ax`; keep it with `.save(path)`."""
 
@@ -177,38 +185,32 @@ class Chart:
         self.ax.axhline(height, color=FAINT, linestyle="--", linewidth=1.5)
         self.label_ends([End(height, text, FAINT)])
 
-    def nothing(self, title: str, source: str, why: str) -> "Chart":
-        """Finish with a sentence where there is nothing to draw."""
-        self.ax.set_axis_off()
-        self.ax.text(0, 0.9, textwrap.fill(why, int(self._inches * 11)), va="top")
-        return self.finish(title, source, why)
-
     def finish(self, title: str, source: str, details: str = "") -> "Chart":
         """The finding on top, then the source and the key. Later lines of `source` go below."""
         source, *credits = source.split("\n")
         self.title, self.alt = title, " ".join(filter(None, [f"{title}.", details, f"({source})"]))
         key_points = 18 * self._key()
-        origin, small = self._wrap([source], 14), self._wrap(credits, 19.5)
+        origin, small = self.wrap([source], 14), self.wrap(credits, 19.5)
         above: dict[str, Any] = {"xycoords": "axes fraction", "va": "bottom", "size": 10.5}
         below: dict[str, Any] = {"xycoords": ("axes fraction", self.ax.xaxis.label), "va": "top"}
         faint: dict[str, Any] = {"textcoords": "offset points", "color": FAINT}
         self.ax.annotate("\n".join(origin), (0, 1), (0, 8 + key_points), **above, **faint)
         self.ax.annotate("\n".join(small), (0, 0), (0, -5), size=7.5, **below, **faint)
-        heading, pad = "\n".join(self._wrap([title], 10.2)), 14 + key_points + 13 * len(origin)
+        heading, pad = "\n".join(self.wrap([title], 10.2)), 14 + key_points + 13 * len(origin)
         self.ax.set_title(heading, loc="left", size=13.5, weight="bold", pad=pad)
         if self._own_figure:
             added_points = key_points + 10 * len(small)
             self.figure.set_figheight(self.figure.get_figheight() + added_points / 72)
         return self
 
-    def _wrap(self, texts: Sequence[str], letters_per_inch: float) -> list[str]:
+    def wrap(self, texts: Sequence[str], letters_per_inch: float) -> list[str]:
         width = max(16, int(self._inches * letters_per_inch))
         return [line for text in texts for line in textwrap.wrap(text, width)]
 
     def _key(self) -> int:
         """Draw the key, if anything has a name, and return how many lines it takes."""
         handles, names = self.ax.get_legend_handles_labels()
-        wrapped = [self._wrap([name], 12) for name in names]
+        wrapped = [self.wrap([name], 12) for name in names]
         widths = [max(map(len, lines)) + 5 for lines in wrapped]
         for count in range(len(names), 0, -1):
             if count == 1 or sum(map(max, np.array_split(widths, count))) <= 14 * self._inches:

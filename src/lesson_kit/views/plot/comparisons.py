@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from matplotlib.axes import Axes
 
-from lesson_kit.analysis.breakdown import ranked_calls, tokens_sent_by_kind
+from lesson_kit.analysis.breakdown import contents, ranked_calls, tokens_sent_by_kind
 from lesson_kit.analysis.what_if import ASSUMPTION, assumptions, ranked_remedies
 from lesson_kit.core import models, settings
 from lesson_kit.core.errors import KitError, whole_number
@@ -15,22 +15,9 @@ from lesson_kit.core.text import dollars, several
 from lesson_kit.core.turn import KINDS
 from lesson_kit.counting import count_text
 from lesson_kit.views import style
-from lesson_kit.views.bars import Layer, turns_to_show
-from lesson_kit.views.chart import Chart, End, drawing
-from lesson_kit.views.style import (
-    BAD,
-    CURVES,
-    FAINT,
-    GOOD,
-    LOOKS,
-    PALE,
-    REQUEST,
-    TOOL_SHADES,
-    credited,
-    label,
-    percent,
-    provenance,
-)
+from lesson_kit.views.bars import NEVER_READ, Layer, input_bars, turns_to_show
+from lesson_kit.views.chart import Chart, End, drawing, nothing
+from lesson_kit.views.style import BAD, CURVES, FAINT, GOOD, LOOKS, REQUEST, label, percent
 
 type Sessions = Session | Mapping[str, Session] | Sequence[Session]
 
@@ -68,13 +55,13 @@ def _named(given: Iterable[Sessions]) -> list[tuple[str, Session]]:
 def _sources(named: Sequence[tuple[str, Session]]) -> str:
     names: dict[str, list[str]] = {}
     for name, session in named:
-        names.setdefault(provenance(session), []).append(name)
+        names.setdefault(style.provenance(session), []).append(name)
     words = [f"{', '.join(of)}: {how}" if len(names) > 1 else how for how, of in names.items()]
     if len(named) == 1:
         words.insert(0, label(named[0][1].name, 90))
     if any(len(session.threads) > 1 for _, session in named):
         words.append("includes every thread")
-    return credited(" · ".join(words), (session for _, session in named))
+    return style.credited(" · ".join(words), (session for _, session in named))
 
 
 def _listed(names: Iterable[str], notes: Iterable[str]) -> str:
@@ -146,12 +133,12 @@ def calls(session: Session, ax: Axes | None = None, *, most: int = 5) -> Chart:
     """
     origin = _sources(_named([session]))
     top = ranked_calls(session)[: whole_number("most", most, most=30)]
+    if not top:
+        return nothing(ax, "No tool results", origin, "The source records no tool result.")
     with drawing(ax, height=_height(len(top))) as chart:
-        if not top:
-            return chart.nothing("No tool results", origin, "The source records no tool result.")
         layers = [
-            Layer("sent the first time", TOOL_SHADES[1], [call.part.tokens for call in top]),
-            Layer("sent again", TOOL_SHADES[0], [c.tokens_sent - c.part.tokens for c in top]),
+            Layer("sent the first time", style.TOOL_SHADES[1], [call.part.tokens for call in top]),
+            Layer("sent again", style.TOOL_SHADES[0], [c.tokens_sent - c.part.tokens for c in top]),
         ]
         names = [style.call_name(call) for call in top]
         notes = [f"{c.part.tokens:,} × {c.times_sent:,}, cost {dollars(c.cost)}" for c in top]
@@ -159,6 +146,34 @@ def calls(session: Session, ax: Axes | None = None, *, most: int = 5) -> Chart:
         sent = f"was sent {several(top[0].times_sent, 'time')}: {top[0].tokens_sent:,} tokens"
         title = f"A result of {top[0].part.tokens:,} tokens {sent}"
         return chart.finish(title, origin, _listed(names, notes))
+
+
+def strips(session: Session, ax: Axes | None = None, *, most: int = 3) -> Chart:
+    """Draw the first requests from start to end: read from the cache, written, or at full price.
+
+    >>> kit.plot.strips(kit.estimate(turns=20, cache="5m"))
+    <Chart: 20 requests cost $0.30, and read 90% of their tokens from the cache>
+    """
+    origin, turns = _sources(_named([session])), session.turns
+    shown, layers = turns[: whole_number("most", most, most=30)], input_bars(session, turns).layers
+    read, written, _ = (sum(layer.values) for layer in layers)
+    finding = f"read {percent(read, session.tokens_sent)} of their tokens from the cache"
+    if not read:
+        finding = f"the cache was {NEVER_READ}" if written else "nothing was cached"
+    title = f"{several(len(turns), 'request')} cost {session.cost_text}, and {finding}"
+    renamed = zip(("read", "written", "full price"), layers, strict=True)
+    layers = [Layer(name, one.colour, one.values[: len(shown)]) for name, one in renamed]
+    names = [
+        f"request {row + 1}: " + ", ".join(f"{one.values[row]:,} {one.name}" for one in layers)
+        for row in range(len(shown))
+    ]
+    held = {name: contents(thread) for name, thread in session.threads.items()}
+    prefixes = [next(held[turn.thread]).get("prefix", 0) for turn in shown]
+    with drawing(ax, height=_height(len(shown))) as chart:
+        chart.rows(names, layers, "tokens from the start of the request")
+        below = [row + 0.31 for row in range(len(shown))]
+        chart.ax.plot(prefixes, below, "k^", clip_on=False, label="where the messages begin")
+        return chart.finish(title, origin, f"{'; '.join(names)}.")
 
 
 def remedies(session: Session, ax: Axes | None = None) -> Chart:
@@ -189,7 +204,7 @@ def remedies(session: Session, ax: Axes | None = None) -> Chart:
         for bar, colour in zip(bars[1:], colours, strict=True):
             bar.set_facecolor(colour)
         title = title if colours[0] == GOOD else "None of these would help"
-        return chart.finish(title, credited(origin, [session]), _listed(names, notes))
+        return chart.finish(title, style.credited(origin, [session]), _listed(names, notes))
 
 
 def window(session: Session, ax: Axes | None = None, *, budget: int | None = None) -> Chart:
@@ -211,7 +226,7 @@ def window(session: Session, ax: Axes | None = None, *, budget: int | None = Non
     shares = f"{percent(peak, tokens[0])} of the window, and {percent(peak, limit)} of the budget"
     with drawing(ax, height=_height(len(names))) as chart:
         [bars] = chart.rows(names, [Layer("", REQUEST, tokens)], "tokens", notes)
-        bars[0].set_facecolor(PALE)
+        bars[0].set_facecolor(style.PALE)
         bars[1].set_facecolor(FAINT)
         return chart.finish(f"The largest request was {shares}", origin, _listed(names, notes))
 

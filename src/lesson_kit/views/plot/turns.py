@@ -12,20 +12,18 @@ from lesson_kit.core.errors import KitError, whole_number
 from lesson_kit.core.session import Session
 from lesson_kit.core.text import several
 from lesson_kit.core.turn import Turn
-from lesson_kit.views.bars import Bars, Layer, content_bars, cost_bars, size_bars, turns_to_show
-from lesson_kit.views.chart import MAX_SEPARATE_BARS, Chart, End, drawing
-from lesson_kit.views.style import (
-    BAD,
-    CURVES,
-    FAINT,
-    LOOKS,
-    REQUEST,
-    RESTARTS,
-    SIZE_UNIT,
-    credited,
-    percent,
-    source,
+from lesson_kit.views import style
+from lesson_kit.views.bars import (
+    Bars,
+    Layer,
+    content_bars,
+    cost_bars,
+    input_bars,
+    size_bars,
+    turns_to_show,
 )
+from lesson_kit.views.chart import MAX_SEPARATE_BARS, Chart, End, drawing, nothing
+from lesson_kit.views.style import BAD, FAINT, LOOKS, REQUEST, RESTARTS, SIZE_UNIT, percent, source
 
 
 def _draw(chart: Chart, bars: Bars, turns: Sequence[Turn], *, at_least: float = 0) -> str:
@@ -101,10 +99,10 @@ def cost(session: Session, ax: Axes | None = None, *, thread: str | None = None)
     <Chart: 20 requests cost $1.39, 96% of it for uncached input>
     """
     turns, bars = turns_to_show(session, thread), cost_bars(session, thread)
-    with drawing(ax, height=4.3 if bars else 1.6) as chart:
-        if bars is None:
-            why = "The model has no known price, or the source does not say what was cached."
-            return chart.nothing("The cost is unknown", source(session, thread), why)
+    if bars is None:
+        why = "The model has no known price, or the source does not say what was cached."
+        return nothing(ax, "The cost is unknown", source(session, thread), why)
+    with drawing(ax) as chart:
         details = _draw(chart, bars, turns)
         if at := [number for number, turn in enumerate(turns, 1) if not session.cost_of(turn)]:
             chart.ax.plot(at, [0] * len(at), "x", color=FAINT, clip_on=False, label="unknown")
@@ -117,30 +115,14 @@ def input_parts(session: Session, ax: Axes | None = None, *, thread: str | None 
     >>> kit.plot.input_parts(kit.estimate(turns=20))
     <Chart: Nothing was cached, so input_tokens is the whole request>
     """
-    turns = turns_to_show(session, thread)
-    if any("cache_split" in turn.gaps for turn in turns):
-        raise KitError("This session does not say what was cached; try kit.plot.sizes.")
-    fields = {
-        "cache_read_input_tokens": "cache_read",
-        "cache_creation_input_tokens": "cache_write",
-        "input_tokens": "input",
-    }
-    layers = [
-        Layer(field, LOOKS[part].colour, [getattr(turn.usage, field) for turn in turns])
-        for field, part in fields.items()
-    ]
-    largest = max(reversed(turns), key=lambda turn: turn.size).usage
-    title = "Nothing was cached, so input_tokens is the whole request"
+    bars = input_bars(session, turns_to_show(session, thread))
+    name, colour, uncached = bars.layers[-1]
     with drawing(ax) as chart:
-        chart.stack(layers, SIZE_UNIT)
-        if any(turn.size > turn.usage.input_tokens for turn in turns):
-            said, size = largest.input_tokens, largest.size
-            title = f"input_tokens said {said:,} when the request was {size:,} tokens"
-            name, colour, values = layers[-1]  # as a layer it is too thin to see
-            chart.line(values, colour)
-            chart.label_ends([End(values[-1], f"{name}\n{values[-1]:,}", colour)])
-        sums = ", ".join(f"{layer.name} {sum(layer.values):,}" for layer in layers)
-        return chart.finish(title, source(session, thread), f"Summed over the turns: {sums}.")
+        chart.stack(bars.layers, bars.unit)
+        if uncached != bars.heights:  # as a layer it may be too thin to see
+            chart.line(uncached, colour)
+            chart.label_ends([End(uncached[-1], f"{name}\n{uncached[-1]:,}", colour)])
+        return chart.finish(bars.title, source(session, thread), bars.details)
 
 
 def total(session: Session, ax: Axes | None = None, *, thread: str | None = None) -> Chart:
@@ -181,10 +163,10 @@ def task_share(session: Session, ax: Axes | None = None) -> Chart:
         task = sum(p.tokens for p in run[0].added if p.kind == "user" and not p.target)
         first = first or task  # a restart may wrap the task in other words
         shares += [100 * min(task, first, turn.size) / max(1, turn.size) for turn in run]
-    with drawing(ax, height=4.3 if shares[0] else 1.6) as chart:
-        if not shares[0]:
-            why = "The source does not say which part of the first request was the task."
-            return chart.nothing("The task's share is unknown", source(session), why)
+    if not shares[0]:
+        why = "The source does not say which part of the first request was the task."
+        return nothing(ax, "The task's share is unknown", source(session), why)
+    with drawing(ax) as chart:
         chart.stack([Layer("", LOOKS["user"].colour, shares)], "% of the request")
         least = min(filter(None, shares))
         title = f"The task was {percent(shares[0], 100)} of the request"
@@ -229,7 +211,7 @@ def forecast(
     turns, seen = len(forecast.sizes), len(forecast.seen)
     origin = f"projected from the first {several(seen, 'request')}"
     if isinstance(actual, Session):
-        origin = credited(f"{origin} · actual: {actual.provenance}", [actual])
+        origin = style.credited(f"{origin} · actual: {actual.provenance}", [actual])
     happened = [] if actual is None else _token_counts("actual", actual)[:turns]
     rounded = int(float(f"{forecast.total:.3g}"))
     title = f"{several(turns, 'turn')} should send about {rounded:,} tokens"
@@ -244,7 +226,7 @@ def forecast(
         if happened:
             name = f"actual: {sum(happened):,.0f} tokens in {several(len(happened), 'turn')}"
             chart.line(happened, BAD, label=name)
-        to_come, blue = range(seen, turns + 1), CURVES[2]
+        to_come, blue = range(seen, turns + 1), style.CURVES[2]
         low, high = forecast.low_sizes[seen - 1 :], forecast.high_sizes[seen - 1 :]
         chart.ax.plot(to_come, forecast.sizes[seen - 1 :], "--", color=blue, label=expected)
         chart.ax.fill_between(to_come, low, high, color=blue, alpha=0.17, linewidth=0, label=likely)
