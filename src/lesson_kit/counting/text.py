@@ -4,7 +4,6 @@ No token runs on past the end of a word, so a text is the sum of its words, each
 and punctuation before it. Words repeat, and ctok needs to see each only once.
 """
 
-import hashlib
 import random
 import re
 from collections import Counter
@@ -25,6 +24,8 @@ _WORD = re.compile(
     """,
     re.DOTALL | re.VERBOSE,
 )
+# After anything but an apostrophe, plain letters cost what they would after a space.
+_GAP_AND_LETTERS = re.compile(rf"(.+[{_GAP}])(?<!')([A-Za-z]{{2,}})", re.DOTALL)
 # Every run of one to three digits is a token, so only the length of a number matters.
 _SAME_DIGITS = str.maketrans("123456789", "0" * 9)
 _MARKER = re.compile("⟨(?:bow|eow|shift|caps)⟩")
@@ -33,14 +34,14 @@ _PIECE_CHARACTERS = 100_000
 _MAX_TEXTS = 100_000
 _WINDOW_CHARACTERS, _LEAD_IN = 120, 12
 
-_counted: dict[tuple[bytes, Family], int] = {}
+_counted: dict[tuple[int, int, Family], int] = {}
 
 
 def count_text(text: str, model: str = MODEL) -> int:
     """The tokens in `text` itself, with no message around it."""
     family = claude(model).family
-    # A conversation is sent again on every turn. Keeping digests keeps none of its text alive.
-    key = hashlib.sha256(text.encode(errors="surrogatepass")).digest(), family
+    # A conversation is sent again on every turn. Keeping hashes keeps none of its text alive.
+    key = hash(text), len(text), family
     if (tokens := _counted.get(key)) is None:
         if len(_counted) >= _MAX_TEXTS:
             _counted.clear()
@@ -101,6 +102,9 @@ def sample_pieces(pieces: Iterable[str], family: Family) -> int:
 
 
 def _word(before: str, word: str, family: Family) -> int:
+    if parts := _GAP_AND_LETTERS.fullmatch(word):  # gaps and letters repeat more than pairs do
+        letters = _ctok(f"a {parts[2]}", family) - _ctok("a a", family)
+        return _word(before, f"{parts[1]}a", family) + letters
     count = _ctok if len(word) <= _LONGEST_REMEMBERED_WORD else _ctok.__wrapped__
     if not before:
         frame = _ctok("a", family) - 1
