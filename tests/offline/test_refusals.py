@@ -1,5 +1,7 @@
 """The refusals that a learner meets, and what the real API accepts."""
 
+from itertools import product
+
 import anthropic
 import pytest
 
@@ -55,6 +57,15 @@ REFUSED = [
     ("content.0.type: Field required", talk("Hello", [CALL], [{**RESULT, "content": ["a.py"]}])),
     ("not supported for this model", {"tools": [TOOL], "tool_choice": {"type": "any"}}),
     ("thinking.type.disabled", {"thinking": {"type": "disabled"}}),
+    *(
+        ("not supported for this model", {"model": f"claude-{model}", "tools": [TOOL], **setting})
+        for model in ("sonnet-5-5", "sonnet-5-6", "opus-5-6")
+        for setting in (
+            {"tool_choice": {"type": "any"}},
+            {"tool_choice": {"type": "tool", "name": "add"}},
+            {"thinking": {"type": "disabled"}},
+        )
+    ),
     ("cache_control: Input should be", talk([text(cache_control=True)])),
     ("0.trigger: Expected `object", managed("compact_20260112", trigger=50_000)),
     ("Found 5", talk([text(cache_control=CACHED)] * 5)),
@@ -103,6 +114,13 @@ ACCEPTED = {
         "tools": [TOOL],
         "tool_choice": {"type": "any"},
     },
+    "forced, with no thinking, on Sonnet 5": {
+        "model": "claude-sonnet-5",
+        "tools": [TOOL],
+        "tool_choice": {"type": "any"},
+        "thinking": {"type": "disabled"},
+    },
+    "nothing for the model to see": {"model": HAIKU, "messages": talk("", "")["messages"][1:]},
     "four breakpoints": {"cache_control": CACHED, **talk([text(cache_control=CACHED)] * 4)},
 }
 
@@ -147,9 +165,9 @@ class TestHistory:
     def send(self, sender):
         return sender(Reply("Adding.", "Use the tool.", [ToolCall("add", {})]))
 
-    def two_rounds(self, send, **settings):
+    def rounds(self, send, number=2, **settings):
         request = {"system": "Be brief.", "tools": [dict(TOOL)], **talk("Hello"), **settings}
-        for _ in range(2):
+        for _ in range(number):
             said = [block.to_dict() for block in send(**request).content]
             result = {**RESULT, "tool_use_id": said[-1]["id"]}
             request["messages"] += talk("", said, [result])["messages"][1:]
@@ -171,13 +189,13 @@ class TestHistory:
         ids=["system", "tools", "task", "old result", "old round", "thinking", "signature"],
     )
     def test_an_edit_is_refused(self, send, edit):
-        request = self.two_rounds(send)
+        request = self.rounds(send)
         edit(request)
         with pytest.raises(anthropic.BadRequestError, match="Invalid `signature`"):
             send(**request)
 
     def test_the_safe_changes_pass(self, send, sender):
-        request = self.two_rounds(send)
+        request = self.rounds(send)
         messages = request["messages"]
         messages[0]["content"] = [text(cache_control=CACHED)]
         messages[-1]["content"][0]["content"] = "[shortened before it was first sent]"
@@ -186,13 +204,38 @@ class TestHistory:
         del messages[1]["content"][0], messages[3]["content"][0]
         assert send(**request).stop_reason == "tool_use"
 
-    def test_the_oldest_thinking_may_be_dropped(self, send):
-        request = self.two_rounds(send)
-        del request["messages"][1]["content"][0]
+    @pytest.mark.parametrize("kept", [*map("".join, product("T-", repeat=4))])
+    def test_thinking_may_be_left_out_unless_it_stood_between_others(self, send, kept):
+        request = self.rounds(send, 4)
+        for reply, mark in zip(request["messages"][1::2], kept, strict=True):
+            if mark == "-":
+                del reply["content"][0]
+        if "-" in kept.strip("-"):
+            with pytest.raises(anthropic.BadRequestError, match="thinking before it was left out"):
+                send(**request)
+        else:
+            assert send(**request).stop_reason == "tool_use"
+
+    def test_a_loop_may_keep_only_its_newest_thinking(self, send):
+        request = self.rounds(send, 1)
+        for _ in range(3):
+            request = self.rounds(send, 1, **request)
+            del request["messages"][-4]["content"][0]
         assert send(**request).stop_reason == "tool_use"
 
+    def test_thinking_after_a_gap_is_dropped_when_asked_and_the_loop_goes_on(self, send):
+        request = self.rounds(send, 3)
+        del request["messages"][3]["content"][0]
+        binding = {"prefix_mismatch_behavior": "drop_block"}
+        request = self.rounds(
+            send, thinking={"type": "adaptive", "block_binding": binding}, **request
+        )
+        dropped = send(**request)
+        del request["messages"][5]["content"][0], request["thinking"]
+        assert dropped.usage.input_tokens == send(**request).usage.input_tokens
+
     def test_stale_thinking_is_dropped_unbilled_when_asked(self, send):
-        request = self.two_rounds(send)
+        request = self.rounds(send)
         request["messages"][2]["content"][0]["content"] = "[trimmed]"
         binding = {"prefix_mismatch_behavior": "drop_block"}
         dropped = send(**request, thinking={"type": "adaptive", "block_binding": binding})
@@ -201,11 +244,12 @@ class TestHistory:
 
     def test_the_order_of_keys_is_no_edit(self, send):
         schema = {"type": "object", "properties": {}}
-        request = self.two_rounds(send, tools=[{**TOOL, "input_schema": schema}])
+        request = self.rounds(send, tools=[{**TOOL, "input_schema": schema}])
         request["tools"] = [{"input_schema": dict(reversed(schema.items())), "name": "add"}]
         assert send(**request).stop_reason == "tool_use"
 
     def test_an_older_model_lets_history_be_edited(self, send):
-        request = self.two_rounds(send, model="claude-opus-5")
+        request = self.rounds(send, 3, model="claude-opus-5")
+        del request["messages"][3]["content"][0]
         request["messages"][2]["content"][0]["content"] = "[trimmed]"
         assert send(**request).stop_reason == "tool_use"

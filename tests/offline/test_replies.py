@@ -172,6 +172,26 @@ def test_a_paused_turn_can_be_resumed(sender):
     assert send(messages=messages).stop_reason == "pause_turn"
 
 
+def test_a_pause_lets_only_that_reply_be_sent_back(sender):
+    send = sender(Reply("So far.", stop_reason="pause_turn"))
+    paused = {"role": "assistant", "content": send().content[-1].text}
+    other_task = {"role": "user", "content": "Another task"}
+    for messages in ([other_task, paused], [*HELLO, {"role": "assistant", "content": "It is"}]):
+        with pytest.raises(anthropic.BadRequestError, match="prefill"):
+            send(messages=messages)
+    assert send(messages=[*HELLO, paused]).stop_reason == "pause_turn"
+
+
+def test_dropping_old_thinking_loses_the_cache_from_there(sender):
+    send, messages = sender(Reply("Yes.", THOUGHT)), [{"role": "user", "content": LONG}]
+    for _ in range(3):
+        last = send(messages=messages, cache_control=CACHED)
+        messages += [last.to_param(), *HELLO]
+    del messages[1]["content"][0]
+    first = count_request(messages=messages[:1])
+    assert 0 < send(messages=messages, cache_control=CACHED).usage.cache_read_input_tokens <= first
+
+
 def test_tool_choice_binds_the_script(sender):
     def calls(reply, **choice):
         response = sender(reply)(model="claude-opus-5", tools=TOOLS, tool_choice=choice)

@@ -1,4 +1,4 @@
-"""A list of (tool, arguments) pairs as the model."""
+"""A list of calls and replies as the model."""
 
 import anthropic
 import pytest
@@ -55,6 +55,70 @@ def test_it_carries_on_from_its_own_summary(asked):
         return [{"role": "user", "content": f"Read the site. So far: {summary}"}]
 
     assert pages_fetched(client, compact) == [1, 1, 2, 3, 4]
+
+
+def test_calls_that_the_history_held_before_the_script_began_are_not_its_steps():
+    call = {"type": "tool_use", "id": "old", "name": "fetch", "input": {"page": 9}}
+    result = {"type": "tool_result", "tool_use_id": "old", "content": "Gone.", "is_error": True}
+    old = [TASK, {"role": "assistant", "content": [call]}, {"role": "user", "content": [result]}]
+    assert ask(simulated_client(CALLS), old).content[-1].input == {"page": 1}
+    assert ask(simulated_client(CALLS[2:]), old).content[-1].input == {"page": 2}
+
+
+CHAT = ["Hello!", CALLS[0], CALLS[2], "Done.", CALLS[3], "Done.", "Goodbye."]
+
+
+@pytest.mark.parametrize("keeps_calls", [True, False])
+def test_each_message_of_a_chat_gets_its_own_calls_and_then_its_words(keeps_calls):
+    client, history, heard = simulated_client(CHAT), [], []
+    for _ in range(4):
+        history.append({"role": "user", "content": "Done."})  # a customer's words are no step
+        messages = list(history)
+        while (reply := ask(client, messages)).stop_reason == "tool_use":
+            call = reply.content[-1]
+            heard.append(call.input["page"])
+            result = {"type": "tool_result", "tool_use_id": call.id, "content": "A page."}
+            messages += [reply.to_param(), {"role": "user", "content": [result]}]
+        heard.append(reply.content[-1].text)
+        history = messages if keeps_calls else history
+        history.append({"role": "assistant", "content": heard[-1]})
+    assert heard == ["Hello!", 1, 2, "Done.", 3, "Done.", "Goodbye."]
+
+
+def test_a_chat_with_no_calls_needs_no_tools():
+    assert ask(simulated_client(["Hello!"]), [TASK], tools=[]).content[-1].text == "Hello!"
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize(
+    ("step", "window", "cause"),
+    [
+        (
+            ("fetch", {"page": "1," * 600}),
+            None,
+            r"call fetch\(page='1,1.*500 tokens that max_tokens",
+        ),
+        (("fetch", {"page": "1," * 100}), 400, r"call fetch\(.* that the window leaves"),
+        ("1," * 600, None, r"reply '1,1.*500 tokens that max_tokens"),
+    ],
+    ids=["call", "window", "words"],
+)
+def test_a_step_that_does_not_fit_is_an_error_that_the_sdk_does_not_retry(
+    step, window, cause, stream
+):
+    attempts = []
+    client = simulated_client(SimulatedAPI([step], window=window)).with_middleware(
+        lambda request, call_next: attempts.append(request) or call_next(request)
+    )
+    with pytest.raises(KitError, match=cause) as raised:
+        ask(client, [TASK], stream=stream)
+    assert not isinstance(raised.value, anthropic.APIError)  # which a loop would try again
+    assert len(attempts) == 1 and len(str(raised.value)) < 200
+
+
+def test_a_function_may_rehearse_a_cut_call():
+    client = simulated_client(lambda request: Reply(calls=[("fetch", {"page": "1," * 600})]))
+    assert ask(client, [TASK]).stop_reason == "max_tokens"
 
 
 def test_an_empty_list_only_answers():

@@ -55,7 +55,7 @@ class Claude(NamedTuple):
     @property
     def always_thinks(self) -> bool:
         """Whether thinking cannot be turned off. Many of its replies still have none."""
-        return self.line == "opus" and self.version >= (5, 5)
+        return self.line in ("opus", "sonnet") and self.version >= (5, 5)
 
     @property
     def keeps_old_thinking(self) -> bool:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 from lesson_kit.core.content import Json, blocks
@@ -56,6 +57,16 @@ class Layout:
         parts = [(part.name or "system prompt", part.tokens) for part in named]
         messages = self.size - sum(part.tokens for part in self.prefix)
         return [*parts, ("messages", messages), ("framing", rest.tokens)]
+
+    @cached_property
+    def breakpoints(self) -> dict[str, Json]:
+        """Each `cache_control` by the path of its block. The request's own marks the last block."""
+        found = {last.path: self.request.cache_control for last in self.positions[-1:]}
+        for position in self.positions:
+            for block in (*blocks(position.block.get("content")), position.block):
+                if block.get("cache_control"):
+                    found[position.path] = block["cache_control"]
+        return {path: marker for path, marker in found.items() if marker}
 
     def reply(self, content: Iterable[Json]) -> int:
         """A reply's output_tokens, which is also what it adds when it is sent back."""
@@ -250,7 +261,7 @@ class Layout:
 
 
 def _is_cited(block: Json) -> bool:
-    match block:
-        case {"citations": {"enabled": True}}:
-            return True
-    return any(map(_is_cited, blocks(block.get("content"))))
+    settings, inner = block.get("citations"), block.get("content")
+    if isinstance(settings, dict) and settings.get("enabled"):
+        return True
+    return isinstance(inner, list) and any(map(_is_cited, inner))

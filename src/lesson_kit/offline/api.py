@@ -1,11 +1,9 @@
 """The Messages API as an HTTP transport: it checks, counts and caches, and a script replies."""
 
-import hashlib
 import secrets
 import threading
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
-from itertools import zip_longest
 
 import httpx2
 import msgspec
@@ -27,11 +25,9 @@ from lesson_kit.counting.request import (
     read_request,
 )
 from lesson_kit.offline import scripts
-from lesson_kit.offline.rehearsal import ListScript, ScriptOrSteps, does_not_fit
+from lesson_kit.offline.rehearsal import ListScript, ScriptOrSteps, check_fit
 from lesson_kit.offline.reply import Reply, Script, Written, events, write
-from lesson_kit.offline.validation import Refusal, accept, as_the_model_sees, breakpoints
-
-_MAX_THREADS = 64
+from lesson_kit.offline.validation import Refusal, Seal, accept, check_history
 
 
 def fresh_id(kind: str) -> str:
@@ -72,7 +68,7 @@ class SimulatedAPI(httpx2.MockTransport):
         self._window, self._longest_reply = window, longest_reply or LONGEST_REPLY
         self._cache, self._lock = PromptCache(), threading.Lock()
         self._threads: dict[str, Json] = {}  # by the id of the last reply
-        self._has_paused = False
+        self._paused: set[str] = set()  # each history that ends in a paused reply
 
     def handle(self, request: httpx2.Request) -> httpx2.Response:
         request_id = self._new_id("req")
@@ -102,32 +98,30 @@ class SimulatedAPI(httpx2.MockTransport):
         except (ValueError, RecursionError) as error:
             raise Refusal(f"The request body is not valid JSON: {error}") from None
         body = self._with_its_thread(body)
-        layout, seal = accept(read_request({**body, "betas": betas_in(sent.headers)}))
+        layout, seals = accept(read_request({**body, "betas": betas_in(sent.headers)}))
         if endpoint == "messages":
-            return self._create(body, layout, seal)
+            return self._create(body, layout, seals)
         return httpx2.Response(200, json={"input_tokens": layout.size})
 
-    def _create(self, body: Json, layout: Layout, seal: str) -> httpx2.Response:
+    def _create(self, body: Json, layout: Layout, seals: list[Seal]) -> httpx2.Response:
         now, request = self._clock(), layout.request
-        room = self._room_for_reply(request, layout.size)
+        room = self._room_for_reply(request, layout.size, seals[-1])
         reply = self._script(body)
         if not isinstance(reply, Reply):
             raise KitError(f"A script must return a lesson_kit.offline.Reply, not {reply!r}.")
         chunk = whole_number("chunk_characters", reply.chunk_characters, most=10**9)
-        written = write(reply, layout, seal=seal, room=room, new_id=self._new_id)
-        limits = {
-            "max_tokens": f"max_tokens={request.max_tokens:,}; raise max_tokens",
-            "model_context_window_exceeded": f"the {room:,} tokens that the window has left",
-        }
-        if reply.progress in ("unfinished", "finished") and written.stop_reason in limits:
-            raise does_not_fit(reply, limits[written.stop_reason])
-        self._has_paused |= written.stop_reason == "pause_turn"
+        written = write(reply, layout, seal=seals[-1], room=room, new_id=self._new_id)
+        check_fit(reply, written)
+        said = [{"role": "assistant", "content": written.content}] if written.content else []
+        after = {**body, "messages": body["messages"] + said}
+        if written.stop_reason == "pause_turn":
+            self._paused.add(check_history(Layout(read_request(after)))[0][-1].history)
 
-        blocks, smallest = list(_cache_blocks(layout)), layout.model.smallest_cacheable
+        blocks, smallest = list(_cache_blocks(layout, seals)), layout.model.smallest_cacheable
         with self._lock:
             usage = self._cache.send(blocks, size=layout.size, smallest=smallest, now=now)
             message = _message(self._new_id("msg"), layout, written, usage)
-            self._keep_thread(body, message)
+            self._keep_thread(after, message["id"])
         headers = {STAND_IN_HEADER: "1"} if reply.stand_in and request.tools else {}
         headers[CLOCK_HEADER] = str(float(now))
         if reply.progress:
@@ -138,7 +132,7 @@ class SimulatedAPI(httpx2.MockTransport):
         stream = _EventStream(events(message, chunk, written.unfinished_input))
         return httpx2.Response(200, headers=headers, stream=stream)
 
-    def _room_for_reply(self, request: Request, size: int) -> int:
+    def _room_for_reply(self, request: Request, size: int, seal: Seal) -> int:
         if request.max_tokens is None:
             raise Refusal("max_tokens: Field required")
         if request.max_tokens > self._longest_reply:
@@ -147,7 +141,7 @@ class SimulatedAPI(httpx2.MockTransport):
                 f"allowed number of output tokens for {request.model}"
             )
         # A paused reply is sent back to be carried on, which looks the same as a prefill.
-        is_prefill = request.messages[-1].role == "assistant" and not self._has_paused
+        is_prefill = request.messages[-1].role == "assistant" and seal.history not in self._paused
         if is_prefill and models.claude(request.model).version >= (4, 6):
             raise Refusal(
                 "This model does not support assistant message prefill. "
@@ -170,18 +164,14 @@ class SimulatedAPI(httpx2.MockTransport):
                 return {**body, **held, "messages": held["messages"] + new}
         return body
 
-    def _keep_thread(self, body: Json, reply: Json) -> None:
-        if not body.get("thread"):
-            return
-        self._threads.pop(body["thread"].get("previous_message_id"), None)
-        held: Json = {field: body[field] for field in ("system", "tools") if field in body}
-        said = [{"role": "assistant", "content": reply["content"]}] if reply["content"] else []
-        self._threads[reply["id"]] = {**held, "messages": body["messages"] + said}
-        if len(self._threads) > _MAX_THREADS:
-            del self._threads[next(iter(self._threads))]
+    def _keep_thread(self, body: Json, reply_id: str) -> None:
+        if thread := body.get("thread"):
+            self._threads.pop(thread.get("previous_message_id"), None)
+            held = body.keys() & {"system", "tools", "messages"}
+            self._threads[reply_id] = {field: body[field] for field in held}
 
 
-def _cache_blocks(layout: Layout) -> Iterator[Block]:
+def _cache_blocks(layout: Layout, seals: list[Seal]) -> Iterator[Block]:
     """The request as the prompt cache sees it: each section also depends on some settings."""
     request = layout.request
     default_effort = "medium" if layout.model == ("opus", (5, 5)) else "high"
@@ -196,17 +186,16 @@ def _cache_blocks(layout: Layout) -> Iterator[Block]:
         request.thinking.get("budget_tokens"),
         request.output_config.get("effort") or default_effort,
     )
-    markers, so_far = breakpoints(layout), hashlib.sha256(str(layout.model).encode())
-    for position, following in zip_longest(layout.positions, layout.positions[1:]):
-        so_far.update(as_the_model_sees(position))
-        kind, marker = position.block.get("type"), markers.get(position.path)
+    kinds = [position.block.get("type") for position in layout.positions] + [None]
+    for index, position in enumerate(layout.positions):
+        marker = layout.breakpoints.get(position.path)
         # A run of calls is one position, and so is a run of results.
-        in_a_run = (
-            kind in ("tool_use", "tool_result") and following and following.block["type"] == kind
-        )
+        in_a_run = kinds[index] in ("tool_use", "tool_result") and kinds[index + 1] == kinds[index]
         if marker or not in_a_run:
             lifetime: Lifetime = "1h" if marker and marker.get("ttl") == "1h" else "5m"
-            prefix = so_far.digest(), settings.get(position.section, for_messages)
+            # A seal is the same when old thinking is dropped, but the block's number is not.
+            depends_on = settings.get(position.section, for_messages)
+            prefix = layout.model, seals[index + 1], index, depends_on
             yield Block(prefix, position.end, lifetime if marker else None)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from lesson_kit.core.content import Json, blocks, text_of
 from lesson_kit.core.errors import KitError
 from lesson_kit.core.text import shorten
-from lesson_kit.offline.reply import Reply, Script, ToolCall
+from lesson_kit.offline.reply import Reply, Script, ToolCall, Written
 
 type ScriptOrSteps = Script | Iterable[tuple[str, Mapping[str, Any]] | str]
 type Step = ToolCall | str
@@ -30,7 +30,6 @@ class ListScript:
 
     def __call__(self, request: Json) -> Reply:
         messages, total = request["messages"], len(self._steps)
-        _stop_at_a_failed_call(messages)
         done = min(self._steps_done(messages), total)
         note = f"Script: {done} of {total} steps done."
         forbidden = (request.get("tool_choice") or {}).get("type") == "none"
@@ -51,18 +50,21 @@ class ListScript:
         return Reply(note, calls=[step], progress="unfinished")
 
     def _steps_done(self, messages: list[Json]) -> int:
-        done = 0
+        done, has_begun, calls = 0, False, {}
         for message in messages:
             for block in blocks(message["content"]):
-                if block["type"] == "tool_use":
-                    done += 1
-                elif block["type"] != "text":
-                    continue
-                elif notes := _NOTE.findall(block["text"]):
-                    done = int(notes[-1])
-                elif message["role"] == "assistant" and block["text"].strip() in self._steps[done:]:
+                kind, text = block["type"], block.get("text", "").strip()
+                if notes := _NOTE.findall(text):
+                    done, has_begun = int(notes[-1]), True
+                elif text and message["role"] == "assistant" and text in self._steps[done:]:
                     # Many chats keep only the words, and drop the calls that led to them.
-                    done = self._steps.index(block["text"].strip(), done) + 1
+                    done, has_begun = self._steps.index(text, done) + 1, True
+                elif kind == "tool_use":
+                    call = ToolCall(block["name"], block["input"])
+                    if has_begun or call in self._steps[:1]:  # and is not in an example or old chat
+                        done, has_begun, calls[block["id"]] = done + 1, True, call
+                elif block.get("is_error") and block.get("tool_use_id") in calls:
+                    raise _failed(calls[block["tool_use_id"]], text_of(block.get("content")))
         return done
 
 
@@ -82,26 +84,21 @@ def _wrong_shape(found: object) -> KitError:
     )
 
 
-def _stop_at_a_failed_call(messages: list[Json]) -> None:
+def _failed(call: ToolCall, error: str) -> KitError:
     """An error is a few tokens long, so a rehearsal that went on would pass any budget."""
-    calls: dict[str, Json] = {}
-    for message in messages:
-        for block in blocks(message["content"]):
-            if block["type"] == "tool_use":
-                calls[block["id"]] = block
-            elif block["type"] == "tool_result" and block.get("is_error"):
-                call = calls[block["tool_use_id"]]
-                raise KitError(
-                    f"The script's call {_shown(ToolCall(call['name'], call['input']))} failed: "
-                    f"{shorten(text_of(block.get('content')), 300)}\n"
-                    "Fix the tool or its arguments. To rehearse a failure on purpose, make the "
-                    "script a function."
-                )
+    return KitError(
+        f"The script's call {_shown(call)} failed: {shorten(error, 300)}\n"
+        "Fix the tool or its arguments. To rehearse a failure, make the script a function."
+    )
 
 
-def does_not_fit(reply: Reply, limit: str) -> KitError:
-    what = f"call {_shown(reply.calls[0])}" if reply.calls else f"reply {reprlib.repr(reply.text)}"
-    return KitError(f"The script's {what} does not fit in {limit}.")
+def check_fit(reply: Reply, written: Written) -> None:
+    """Stop if a list's step was cut off, since its tool would never run."""
+    limits = {"max_tokens": "max_tokens", "model_context_window_exceeded": "the window"}
+    if reply.progress in ("unfinished", "finished") and (limit := limits.get(written.stop_reason)):
+        step = f"call {_shown(reply.calls[0])}" if reply.calls else f"reply {reply.text[:60]!r}"
+        room = f"{written.output_tokens:,} tokens that {limit} leaves for it"
+        raise KitError(f"The script's {step} does not fit in the {room}.")
 
 
 def _shown(call: ToolCall) -> str:

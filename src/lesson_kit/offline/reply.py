@@ -10,11 +10,11 @@ import jiter
 
 from lesson_kit.core.content import Json, text_of
 from lesson_kit.core.turn import Progress
-from lesson_kit.counting.framing import THINKING_BLOCK
+from lesson_kit.counting.framing import THINKING_BLOCK, signature_length
 from lesson_kit.counting.layout import Layout
 from lesson_kit.counting.request import Request
 from lesson_kit.counting.text import count_text
-from lesson_kit.offline.validation import sign
+from lesson_kit.offline.validation import Seal, sign
 
 
 class ToolCall(NamedTuple):
@@ -59,18 +59,19 @@ class _Draft(NamedTuple):
 
 
 def write(
-    reply: Reply, layout: Layout, *, seal: str, room: int, new_id: Callable[[str], str]
+    reply: Reply, layout: Layout, *, seal: Seal, room: int, new_id: Callable[[str], str]
 ) -> Written:
     """The reply, cut where a model would have to stop. `room` is what is left of the window."""
     request = layout.request
     limit = min(room, request.max_tokens or 0)
     reply, stop_sequence = _up_to_a_stop_sequence(_as_the_settings_demand(reply, layout), request)
     display = request.thinking.get("display")
-    shown = display in ("summarized", "updates") if display else layout.model.version < (4, 7)
+    is_shown = display in ("summarized", "updates") if display else layout.model.version < (4, 7)
 
     def thinking(text: str) -> Json:
-        tokens = THINKING_BLOCK + count_text(text, request.model)
-        return sign(text if shown else "", tokens, seal, request.model)
+        length = signature_length(THINKING_BLOCK + count_text(text, request.model), request.model)
+        shown = text if is_shown else ""
+        return {"type": "thinking", "thinking": shown, "signature": sign(shown, length, seal)}
 
     drafts = [
         _Draft(reply.thinking, thinking),

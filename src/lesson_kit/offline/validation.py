@@ -7,6 +7,7 @@ import hashlib
 import re
 from collections.abc import Iterator
 from itertools import pairwise, takewhile
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -14,7 +15,6 @@ from msgspec.structs import replace
 from lesson_kit.core import models
 from lesson_kit.core.cache import MAX_BREAKPOINTS
 from lesson_kit.core.content import Json, blocks
-from lesson_kit.counting.framing import signature_length
 from lesson_kit.counting.layout import Layout, Position
 from lesson_kit.counting.request import THINKING, MergedMessage, Request
 
@@ -44,8 +44,15 @@ class Refusal(Exception):
             self.error["details"] = details
 
 
-def accept(request: Request) -> tuple[Layout, str]:
-    """Count the request and seal its history, or raise the `Refusal` for its first fault."""
+class Seal(NamedTuple):
+    """Digests of a request as far as one block. A thinking block's signature holds both."""
+
+    history: str  # of all but the thinking, because the oldest thinking may be dropped
+    thought: str  # of the last thinking block, because one that stood between others may not
+
+
+def accept(request: Request) -> tuple[Layout, list[Seal]]:
+    """Count the request and seal each of its blocks, or raise the `Refusal` for its first fault."""
     # The price list also knows other providers' spellings, which the API does not take.
     is_plain_id = re.fullmatch(r"claude-[a-z0-9-]+", request.model)
     if not is_plain_id or not models.known_window(request.model):
@@ -53,32 +60,23 @@ def accept(request: Request) -> tuple[Layout, str]:
     layout = Layout(request)
     for fault in (*_faults_in_messages(request), *_faults_in_settings(layout)):
         raise Refusal(fault)
-    stale, seal = _check_signatures(layout)
+    seals, stale = check_history(layout)
     if not stale:
-        return layout, seal
+        return layout, seals
     binding = request.thinking.get("block_binding") or {}
     if binding.get("prefix_mismatch_behavior") != "drop_block":
         raise Refusal(
             f"{stale[0].path}: Invalid `signature` in `thinking` block. The system prompt, the "
-            "tools or an earlier message has changed since the block was written. Only append to "
-            "the history, or drop every thinking block."
+            "tools or an earlier message has changed since the block was written, or thinking "
+            "before it was left out. Only append to the history, or drop every thinking block."
         )
     dropped = [position.block for position in stale]
     messages = [
         replace(message, content=[each for each in blocks(message.content) if each not in dropped])
         for message in request.messages
     ]
-    return Layout(replace(request, messages=messages)), seal
-
-
-def breakpoints(layout: Layout) -> dict[str, Json]:
-    """Each `cache_control` by the path of its block. The request's own marks the last block."""
-    found = {last.path: layout.request.cache_control for last in layout.positions[-1:]}
-    for position in layout.positions:
-        for block in (*blocks(position.block.get("content")), position.block):
-            if block.get("cache_control"):
-                found[position.path] = block["cache_control"]
-    return {path: marker for path, marker in found.items() if marker}
+    layout = Layout(replace(request, messages=messages))
+    return layout, check_history(layout)[0]
 
 
 def _faults_in_messages(request: Request) -> Iterator[str]:
@@ -125,7 +123,7 @@ def _faults_in_settings(layout: Layout) -> Iterator[str]:
     for index, tool in enumerate(layout.request.tools):
         if "inputSchema" in tool:
             yield f"tools.{index}.input_schema: Field required, in place of MCP's inputSchema"
-    if (found := len(breakpoints(layout))) > MAX_BREAKPOINTS:
+    if (found := len(layout.breakpoints)) > MAX_BREAKPOINTS:
         yield (
             f"A maximum of {MAX_BREAKPOINTS} blocks with cache_control may be provided. "
             f"Found {found}."
@@ -136,50 +134,54 @@ def _faults_in_settings(layout: Layout) -> Iterator[str]:
         yield '"thinking.type.disabled" is not supported for this model.'
 
 
-# A signature of ours is this mark, a seal of the history before it, and a check of its own text.
+# A signature of ours is this mark, the seal of what came before it, and a check of its own text.
 # Only the real API can check any other signature, so those pass.
-_MARK, _SEAL_LENGTH = "Simulated", 24
+_SIGNATURE = re.compile(r"Simulated(\w{24})(\w{24})")
+_NO_THOUGHT = "0" * 24
 
 
-def sign(shown: str, tokens: int, seal: str, model: str) -> Json:
-    """A thinking block. As with a real one, the signature's length tells the hidden length."""
-    signature = _signature(shown, signature_length(tokens, model), seal)
-    return {"type": "thinking", "thinking": shown, "signature": signature}
-
-
-def _signature(shown: str, length: int, seal: str) -> str:
+def sign(shown: str, length: int, seal: Seal) -> str:
+    """A signature for a thinking block. As with a real one, its length tells the hidden length."""
     check = hashlib.shake_256(f"{seal}{length}{shown}".encode()).hexdigest(length // 2)
-    return f"{_MARK}{seal}{check}"[:length]
+    return f"Simulated{seal.history}{seal.thought}{check}"[:length]
 
 
-def _check_signatures(layout: Layout) -> tuple[list[Position], str]:
-    """The thinking blocks whose history has changed, and the seal of the history as it is now."""
-    binds = layout.model.version > (5, 0)
-    history, stale = hashlib.sha256(), []
+def check_history(layout: Layout) -> tuple[list[Seal], list[Position]]:
+    """The seal before each block and at the end, and the thinking whose history has changed."""
+    history, thought = hashlib.sha256(), _NO_THOUGHT
+    seals, stale = [Seal(history.hexdigest()[:24], thought)], []
     for position in layout.positions:
-        block = position.block
-        if block.get("type") not in THINKING:  # so that old thinking may be dropped
-            history.update(as_the_model_sees(position))
-        elif (signature := block.get("signature", "")).startswith(_MARK):
-            seal = signature.removeprefix(_MARK)[:_SEAL_LENGTH]
-            if signature != _signature(block["thinking"], len(signature), seal):
-                raise Refusal(
-                    f"{position.path}: Invalid `signature` in `thinking` block. "
-                    "Send thinking blocks back exactly as they came."
-                )
-            if binds and not history.hexdigest().startswith(seal):
-                stale.append(position)
-    return stale, history.hexdigest()[:_SEAL_LENGTH]
+        seen = msgspec.json.encode((position.section, _essence(position.block)), order="sorted")
+        if position.block.get("type") not in THINKING:
+            history.update(seen)
+        elif _is_stale(position, seals[-1], layout.model):
+            stale.append(position)
+        else:
+            thought = hashlib.sha256(seen).hexdigest()[:24]
+        seals.append(Seal(history.hexdigest()[:24], thought))
+    return seals, stale
 
 
-_UNSEEN_FIELDS = ("cache_control", "caller", "parsed_output")
+def _is_stale(position: Position, now: Seal, model: models.Claude) -> bool:
+    signature = position.block.get("signature", "")
+    if not (ours := _SIGNATURE.match(signature)):
+        return False
+    then = Seal(*ours.groups())
+    if signature != sign(position.block["thinking"], len(signature), then):
+        raise Refusal(
+            f"{position.path}: Invalid `signature` in `thinking` block. "
+            "Send thinking blocks back exactly as they came."
+        )
+    has_gap = now.thought != then.thought and _NO_THOUGHT not in (now.thought, then.thought)
+    return model.version > (5, 0) and (has_gap or now.history != then.history)
 
 
-def as_the_model_sees(position: Position) -> bytes:
-    """A block without what changes nothing: cache markers, empty fields, the order of keys."""
+_UNSEEN_FIELDS = {"cache_control", "caller", "parsed_output"}
 
-    def essence(block: Json) -> Json:
-        seen = {name: block[name] for name in block if block[name] and name not in _UNSEEN_FIELDS}
-        return {**seen, "content": [essence(each) for each in blocks(seen.get("content"))]}
 
-    return msgspec.json.encode((position.section, essence(position.block)), order="sorted")
+def _essence(block: Json) -> Json:
+    """A block without what the model does not see: cache markers and empty fields."""
+    seen = {name: value for name, value in block.items() if value and name not in _UNSEEN_FIELDS}
+    if "content" in seen:
+        seen["content"] = [_essence(each) for each in blocks(seen["content"])]
+    return seen
