@@ -22,6 +22,11 @@ def question(name, student=""):
     return bank.find(name).question(student)
 
 
+def students_for(exercise):
+    """A function is tried in much the same way for everyone, and trying it takes time."""
+    return STUDENTS[:3] if isinstance(exercise.question().key, Function) else STUDENTS
+
+
 def figures(text):
     return [int(digits.replace(",", "")) for digits in re.findall(r"\d(?:[\d,]*\d)?", text)]
 
@@ -33,7 +38,7 @@ def test_each_main_notebook_has_at_least_four():
 
 @every_exercise
 def test_the_right_answer_passes_and_each_mistake_gets_its_own_feedback(exercise):
-    for student in STUDENTS:
+    for student in students_for(exercise):
         key = exercise.question(student).key
         assert key.mark(key.right).result == "right"
         assert len({mistake.feedback for mistake in key.mistakes}) == len(key.mistakes)
@@ -45,7 +50,7 @@ def test_the_right_answer_passes_and_each_mistake_gets_its_own_feedback(exercise
 
 @every_exercise
 def test_the_answer_as_the_solution_prints_it_passes(exercise):
-    for student in STUDENTS:
+    for student in students_for(exercise):
         key = exercise.question(student).key
         typed = key.shown
         if isinstance(key, Function):
@@ -68,7 +73,7 @@ def test_the_answer_as_the_solution_prints_it_passes(exercise):
             "whole-part-or-none",
             lambda top, used, kept, rows, all: (top - used - kept) * rows // all,
         ),
-        ("prefix-every-turn", lambda skill, turns, used: skill * turns),
+        ("prefix-every-turn", lambda guide, turns, used: guide * turns),
         ("one-read-many-turns", lambda tokens, first, last: tokens * len(range(first, last + 1))),
         ("dearest-read", lambda _, *n: max(n[::2], key=lambda t: n[n.index(t) + 1] * (21 - t))),
         ("cost-of-a-turn", lambda new, size, rate: size * rate / 1e6),
@@ -183,6 +188,15 @@ def test_to_the_cent_means_the_nearest_cent():
     halfway = Number(Fraction("2.245"), DOLLARS, [])
     assert halfway.mark(2.24).result == halfway.mark(2.25).result == "right"
     assert (key.accepted, halfway.accepted) == ("$2.24", "$2.24 ($2.24\u00a0to\u00a0$2.25)")
+
+
+def test_a_percentage_is_shown_with_the_one_decimal_that_is_asked_for():
+    usual = question("share-of-the-task")
+    assert usual.key.shown == "2.3%" and "is 2.3%." in usual.solution
+    assert [usual.key.mark(answer).result for answer in (2.3, 2.35, 2.4)] == [
+        *["right"] * 2,
+        "wrong",
+    ]
 
 
 def test_one_row_more_than_fits_is_wrong():

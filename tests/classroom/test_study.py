@@ -158,8 +158,10 @@ def test_a_comma_is_explained_and_proves_no_misconception(said):
         assert "comma" in said(kit.check, exercise, (33, 500 * 17))
 
 
-def test_a_question_about_a_number_warns_of_commas(said):
-    assert "`22,059` is an error" in said(kit.exercise, SUM)
+def test_commas_are_mentioned_only_when_one_is_typed_even_straight_into_the_check(said):
+    assert "comma" not in said(kit.exercise, SUM) + said(kit.check, SUM, 5)
+    told = said(kit.check, SUM, *divmod(key().right, 1000))
+    assert "Right" in told and "comma" in told
 
 
 def test_a_new_student_reaches_a_notebook_that_is_open(said, tmp_path):

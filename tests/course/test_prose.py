@@ -1,13 +1,15 @@
 """What notebooks 1 to 4 and 8 say in words about the figures in their cells."""
 
 import pytest
-from course.learner import notebook, work_through
+from course.learner import code_cells, notebook, work_through
+from refresh_notebooks import notebooks_named
 
 import lesson_kit as kit
 from lesson_kit import mini
 from lesson_kit.analysis.breakdown import ranked_calls, tokens_sent_by_kind
 from lesson_kit.course import study
 from lesson_kit.course.bank.final_project import LEAN_AGENT
+from lesson_kit.offline import Reply
 
 JOB = kit.load("first-job")
 
@@ -53,6 +55,11 @@ def test_the_newer_tokenizer_makes_a_third_more_of_english(two):
     assert newer / older == pytest.approx(4 / 3, abs=0.05)
 
 
+def test_dividing_by_four_is_fourteen_percent_low_for_the_english_passage(two):
+    english = two.texts["English"]
+    assert round(100 - 100 * len(english) / 4 / len(kit.split_tokens(english))) == 14
+
+
 def test_the_tools_add_more_than_the_system_prompt(two):
     def count(*parts):
         return kit.count_request(**{part: two.additions[part] for part in ("messages", *parts)})
@@ -78,14 +85,59 @@ def test_the_cap_lets_through_over_twice_the_tokens_of_a_table(three):
 
 
 def test_the_cap_fails_the_range_recovers_and_the_search_reaches_the_target(three):
-    whole, cap, ranges, search, fifty = three.board.sessions.values()
-    assert list(fixed(three.board).values()) == [True, False, True, True, True]
+    whole, cap, ranges, search, fifty, deferred = three.board.sessions.values()
+    assert list(fixed(three.board).values()) == [True, False, True, True, True, True]
     assert whole.tokens_sent == pytest.approx(720_000, rel=0.03)
     assert "NR7" not in three.cap(three.districts, 10_000)
     assert cap.tokens_sent < search.tokens_sent < 130_000 < ranges.tokens_sent / 3
     assert sum("districts" in (call.part.target or "") for call in ranked_calls(ranges)) > 3
     assert fifty.cost > 2 * search.cost
+    assert search.tokens_sent < deferred.tokens_sent < 130_000
     assert len(three.exercises_done) == 4
+
+
+def test_the_tools_without_the_instruction_send_about_280_000(three):
+    board = kit.Scoreboard()
+    board.run("plain", three.agent, three.TASK, three.all_tools, limit=10_000)
+    assert round(board.sessions["plain"].tokens_sent, -4) == 280_000 and fixed(board)["plain"]
+
+
+def test_an_edit_that_matches_nothing_or_twice_says_so_and_changes_nothing(three, tmp_path):
+    (file := tmp_path / "a.txt").write_bytes(b"one\r\ntwo\ntwo\n")
+    for old, places in [("three", 0), ("two", 2)]:
+        assert f"matches {places} places" in three.edit_file(file, old, "x")
+    assert three.edit_file(file, "one", "1") == "Edited."
+    assert file.read_bytes() == b"1\r\ntwo\ntwo\n"
+
+
+def test_every_argument_of_a_tool_has_a_type(three):
+    for tool in three.definitions_of(three.basic_tools) + three.definitions_of(three.all_tools):
+        assert all(
+            {"type", "anyOf"} & one.keys() for one in tool["input_schema"]["properties"].values()
+        )
+
+
+@pytest.mark.parametrize(
+    ("reply", "told"),
+    [
+        (Reply("Half an ans", stop_reason="max_tokens"), "max_tokens"),
+        (Reply("No.", stop_reason="refusal"), "refusal"),
+        (Reply(calls=[("list_files", {})]), "not done after"),
+    ],
+)
+def test_no_loop_passes_off_an_unfinished_job_as_an_answer(
+    one, three, four, reply, told, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    client = kit.connect(script=lambda request: reply)
+    (first_loop,) = (cell for cell in code_cells(*notebooks_named(["01"])) if "for turn in" in cell)
+    for loop in (
+        lambda: exec(first_loop, vars(one) | {"client": client}),
+        lambda: three.agent(client, "Work.", {"list_files": lambda: "a.txt"}),
+        lambda: four.agent(client, "Work."),
+    ):
+        with pytest.raises(RuntimeError, match=told):
+            loop()
 
 
 def test_real_models_write_more_and_claude_codes_prefix_counts(three):
@@ -118,17 +170,24 @@ def test_the_summary_is_the_most_expensive_request_and_still_saves_money(four):
     assert max(compacted.sizes[asks + 1 :]) < 5_000
 
 
+def test_with_a_cache_the_summary_is_cheap_and_compacting_saves_much_less(four):
+    free, compacted = four.board.sessions.values()
+    assert four.cached.turns[four.summary.turn].restart == "summary"
+    assert four.summary.cost < four.cached.frame()["cost"].max() / 2
+    assert (
+        0 < 1 - four.cached.cost / four.cached_no_budget.cost < (1 - compacted.cost / free.cost) / 2
+    )
+
+
 def test_a_smaller_budget_brings_the_long_job_under_three_dollars(four):
     board = kit.Scoreboard()
     board.run("small", four.agent, four.TASK, budget=20_000)
     assert board.sessions["small"].cost < 3 and fixed(board)["small"]
 
 
-def test_mini_has_the_places_that_the_learner_is_sent_to(four):
-    for name in ("def loop", "def ask", "def use_tool", "def compact", "cut_long_output("):
-        assert name in four.source
-    for trouble in ("ended early", "is_error", "does not fit in the window", "no whole summary"):
-        assert trouble in four.source
+def test_mini_has_the_places_that_the_learner_is_sent_to():
+    names = {"loop", "send", "request_size", "use_tool", "cut", "attempt", "compact"}
+    assert names <= {*vars(mini.agent), *vars(mini.agent.Agent)}
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """A question, and the three kinds of key that can mark its answer."""
 
+import ast
 import copy
 import dis
 import inspect
@@ -15,7 +16,7 @@ from decimal import Decimal
 from fractions import Fraction
 from numbers import Real
 from types import FunctionType
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 from lesson_kit.core.session import Session
 from lesson_kit.core.text import dollars, plain_digits, printable, read_number, shorten
@@ -27,10 +28,7 @@ LARGEST_ANSWER = 10**18
 _ROUGHLY = ("about", "around", "roughly", "~", "≈")
 _POINTED = re.compile(r"[1-9]\d{0,2}\.\d{3}")  # thousands, as many countries write them
 _SCALES = {"thousand": "k", "million": "m", " cents": "e-2"}  # as `read_number` spells them
-COMMA = (
-    "In Python a comma separates values, so `12,000 * 3` is the two values `12` and `0`. "
-    "Write numbers without commas: `12000 * 3`."
-)
+COMMA = "In Python a comma separates values. Write `9876543210`, and not `9,876,543,210`."
 
 
 class Mistake(NamedTuple):
@@ -143,8 +141,7 @@ class Unit(NamedTuple):
                 if abs(number := float(answer)) < LARGEST_ANSWER:
                     # Rounding takes away the error that arithmetic on floats leaves.
                     return round(Fraction(number), 9)
-        example = "12.34" if self.step else "1234"
-        raise Unclear(f"Give one number, like `{example}`. The unit here is “{self.name}”.")
+        raise Unclear(f"Give one number. The unit here is “{self.name}”.")
 
 
 TOKENS = Unit("tokens", ("token", "توکن"))
@@ -196,23 +193,15 @@ class Number(Key):
             how = "with a number" if self.unit == TIMES else f"in {self.unit.name}"
             return f"*Answer {how}. Within {self.within_percent}% counts as right.*"
         if self.unit == DOLLARS:
-            return "*Answer in dollars, to the nearest cent.*"
+            return "*Answer in dollars, to the nearest cent. Give only the number.*"
         if self.unit.step:
-            return f"*Answer in {self.unit.name}, to one decimal place.*"
+            return f"*Answer in {self.unit.name}, to one decimal place. Give only the number.*"
         return "*Answer with the exact whole number.*"
 
     @property
-    def how_to_type(self) -> str:
-        if self.unit.step:
-            return "*Type only the number, like `1.5`.*"
-        return "" if self.unit == TURN else "*Type no commas: `22,059` is an error in Python.*"
-
-    def _rounded(self, value: Fraction | int) -> str:
-        return self.unit.show(round(Fraction(value), 2) if self.unit.step else round(value))
-
-    @property
     def shown(self) -> str:
-        return self._rounded(self.right)
+        step = self.unit.step or 1
+        return self.unit.show(round(Fraction(self.right) / step) * step)
 
     @property
     def accepted(self) -> str:
@@ -221,7 +210,7 @@ class Number(Key):
         high = math.floor((self.right + self._tolerance) / step) * step
         if low == high:
             return self.shown
-        return f"{self.shown} ({self._rounded(low)}\u00a0to\u00a0{self._rounded(high)})"
+        return f"{self.shown} ({self.unit.show(low)}\u00a0to\u00a0{self.unit.show(high)})"
 
 
 @dataclass(frozen=True)
@@ -265,6 +254,7 @@ class Function(Key):
     cases: Callable[[], list[tuple[Any, ...]]] = list  # made late: the SDK is slow to load
     mistakes: Sequence[Mistake] = ()
     judge: Callable[[Code], str | None] | None = None  # raises `Wrong`, or may return praise
+    is_tool: bool = False  # its signature keeps its types, which the model is told
 
     def _mark(self, answer: object) -> Verdict:
         if not callable(answer):
@@ -300,8 +290,8 @@ class Function(Key):
     @property
     def signature(self) -> str:
         parameters = inspect.signature(self.right).parameters.values()
-        untyped = (str(one.replace(annotation=one.empty)) for one in parameters)
-        return f"{self.name}({', '.join(untyped)})"
+        typed = (one if self.is_tool else one.replace(annotation=one.empty) for one in parameters)
+        return f"{self.name}({', '.join(map(str, typed))})"
 
     @property
     def instructions(self) -> str:
@@ -309,7 +299,9 @@ class Function(Key):
 
     @property
     def shown(self) -> str:
-        body = textwrap.dedent(inspect.getsource(self.right)).partition(":\n")[2]
+        source = textwrap.dedent(inspect.getsource(self.right))
+        definition = cast(ast.FunctionDef, ast.parse(source).body[0])
+        body = "".join(source.splitlines(keepends=True)[definition.body[0].lineno - 1 :])
         return f"\n```python\ndef {self.signature}:\n{body}```"
 
 
@@ -360,8 +352,8 @@ def _brief(value: Any) -> str:
     if hasattr(value, "messages"):  # the SDK's client
         return "client"
     if hasattr(value, "model_fields_set"):  # the SDK's own repr lists every unset field too
-        fields = ", ".join(f"{name}={count}" for name, count in value.to_dict().items())
-        return f"{type(value).__name__}({fields})"
+        counts = (f"{name}={n}" for name, n in value.to_dict().items() if name.endswith("_tokens"))
+        return f"{type(value).__name__}({', '.join(counts)}, ...)"
     if isinstance(value, int) and abs(value) >= LARGEST_ANSWER:
         return "a huge number"
     return shorten(repr(value), 50 if isinstance(value, str) else 100)

@@ -16,15 +16,7 @@ from lesson_kit.core.errors import KitError
 from lesson_kit.core.files import fingerprint, save_file
 from lesson_kit.core.terminal import in_notebook
 from lesson_kit.course import bank
-from lesson_kit.course.question import (
-    Code,
-    Function,
-    Number,
-    Question,
-    Verdict,
-    is_blank,
-    quoted,
-)
+from lesson_kit.course.question import Code, Function, Question, Verdict, is_blank, quoted
 
 PROGRESS_FILE = ".lesson-kit-progress.jsonl"
 BLUE, GREEN, ORANGE = "#0072b2", "#009e73", "#e69f00"
@@ -112,8 +104,7 @@ def exercise(name: str) -> None:
     question = desk.question(name)
     desk.shown_for[name] = desk.student
     whose = f" (with {_figures(desk.student)})" if desk.student else ""
-    typing = question.key.how_to_type if isinstance(question.key, Number) else ""
-    show(f"**Exercise: {name}**{whose}\n\n{question.asked} {typing}".strip())
+    show(f"**Exercise: {name}**{whose}\n\n{question.asked}")
     if question.chart is not None and in_notebook():
         from lesson_kit.views import plot
 
@@ -122,13 +113,14 @@ def exercise(name: str) -> None:
         print(f"\nThe bars: {question.chart.sizes}")
 
 
-def check(name: str, answer: object = None) -> None:
+def check(name: str, answer: object = None, *after_a_comma: object) -> None:
     """Say how `answer` was read, whether it is right, and if not, why. `...` passes quietly.
 
     >>> kit.check("pencil-rule", 5)
     **✗ Not yet.** Your answer was read as **5 tokens**. That is too low.
     """
     desk, name = _desk(), bank.find(name).name
+    answer = (answer, *after_a_comma) if after_a_comma else answer
     if desk.examiner:
         return desk.examiner(name, answer)
     question, student = desk.question(name), desk.student

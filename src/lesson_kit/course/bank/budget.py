@@ -2,6 +2,7 @@
 
 import copy
 import json
+import re
 from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
@@ -10,6 +11,7 @@ from typing import Any
 from lesson_kit.core.content import Json, blocks, text_of
 from lesson_kit.core.models import COURSE_MODEL
 from lesson_kit.core.prices import Rates, charge
+from lesson_kit.core.text import several
 from lesson_kit.core.usage import Usage
 from lesson_kit.course import bank
 from lesson_kit.course.bank import Draw, exercise
@@ -26,6 +28,7 @@ from lesson_kit.course.question import (
     Question,
     Wrong,
     attempt,
+    quoted,
 )
 
 # The questions state these, so that neither a price update nor another model moves an answer.
@@ -108,64 +111,144 @@ def compact(ask: Code, task: str, messages: list[Any]) -> list[Any]:
     return [{"role": "user", "content": f"{task}\n\nYour summary of the work so far:\n{summary}"}]
 
 
-def _as_sent(messages: Any, whose: str) -> list[Json]:
-    """`messages` as plain JSON. Raises `Wrong` if the API could not read them."""
-    with suppress(AttributeError, LookupError, TypeError):
-        sent: list[Json] = json.loads(json.dumps(messages, default=lambda block: block.to_dict()))
-        if sent and all(one["role"] and blocks(one["content"]) for one in sent):
-            return [one | {"text": text_of(one["content"])} for one in sent]
-    raise Wrong(f'{whose} a list of messages, like `[{{"role": "user", "content": "..."}}]`.')
+_TASK = "Audit the orders, and list the customers that we overcharged."
+_FILES_READ = 30
+_SUMMARY = "\n".join(
+    [
+        "What I found:",
+        *(
+            f'- orders_{n}.csv has {7 * n + 40} rows, and "total" is wrong in {n}.'
+            for n in range(400)
+        ),
+        "What is left: write the list.",
+    ]
+)
+_A_LIST = 'a list of messages, like `[{"role": "user", "content": "..."}]`'
+_THINKING = {"type": "thinking", "thinking": "", "signature": "old-signature"}
 
 
-def _try_compaction(function: Code, task: str, summary: str, *, thinks: bool) -> None:
+def _long_history() -> list[Json]:
+    history: list[Json] = [{"role": "user", "content": _TASK}]
+    for n in range(_FILES_READ):
+        use = {"type": "tool_use", "id": f"old-call-{n}", "name": "next_file", "input": {}}
+        rows = f"{'order,total ' * 1_000}old-result-{n}."
+        result = {"type": "tool_result", "tool_use_id": use["id"], "content": rows}
+        history += [{"role": "assistant", "content": [use]}, {"role": "user", "content": [result]}]
+    return history
+
+
+def _asking(content: list[Json], stop_reason: str = "end_turn") -> tuple[Code, list[Any]]:
+    """An `ask` that gives this reply first and a whole summary afterwards, and what it is sent."""
     from anthropic.types import Message
 
-    thinking = [{"type": "thinking", "thinking": "", "signature": "old-signature"}] * thinks
-    response = {"id": "msg_1", "type": "message", "role": "assistant", "model": COURSE_MODEL}
-    rest = {"stop_reason": "end_turn", "usage": {"input_tokens": 900, "output_tokens": 40}}
-    use = {"type": "tool_use", "id": "old-call", "name": "list_files", "input": {}}
-    result = {"type": "tool_result", "tool_use_id": "old-call", "content": "old-result"}
-    history = [
-        {"role": "user", "content": task},
-        {"role": "assistant", "content": [use]},
-        {"role": "user", "content": [result]},
-    ]
-    requests = []
+    requests: list[Any] = []
 
     def ask(messages: Any) -> Message:
+        said, ending = (blocks(_SUMMARY), "end_turn") if requests else (content, stop_reason)
         requests.append(copy.deepcopy(messages))
-        return Message.model_validate({**response, **rest, "content": thinking + blocks(summary)})
+        response = {"id": "msg_1", "type": "message", "role": "assistant", "model": COURSE_MODEL}
+        rest = {"stop_reason": ending, "usage": {"input_tokens": 90_000, "output_tokens": 2_000}}
+        return Message.model_validate({**response, **rest, "content": said})
 
-    returned = attempt(function, ask, task, history)
+    return ask, requests
+
+
+def _as_sent(messages: Any) -> list[Json]:
+    """`messages` as plain JSON, or nothing if the API could not read them."""
+    with suppress(AttributeError, LookupError, TypeError):
+        sent: list[Json] = json.loads(json.dumps(messages, default=lambda block: block.to_dict()))
+        if all(one["role"] and blocks(one["content"]) for one in sent):
+            return [one | {"text": text_of(one["content"])} for one in sent]
+    return []
+
+
+def _holds_the_summary(text: str) -> bool:
+    """Whether every line is there, in any wrapping that the scripted model can read too."""
+    from lesson_kit.offline.scripts.conversation import unwrapped  # loads the simulated API
+
+    return bool(re.search(r"\W*".join(map(re.escape, _SUMMARY.splitlines())), unwrapped(text)))
+
+
+def _judge_request(requests: list[Any]) -> None:
     if len(requests) != 1:
         raise Wrong(f"Call `ask` once, for the summary. You called it {len(requests)} times.")
-    sent = _as_sent(requests[0], "Give `ask`")
-    if len(sent) < 3 or task not in sent[0]["text"] or "old-result" not in str(sent[2]):
+
+    def wrong(why: str, misconception: str = "") -> Wrong:
+        given = several(len(sent), "message") if sent else quoted(repr(requests[0]))
+        expected = f"the {2 * _FILES_READ + 1} messages of the history, and your question"
+        return Wrong(f"{why}\n\n- `ask` was given: {given}\n- Expected: {expected}", misconception)
+
+    if not (sent := _as_sent(requests[0])):
+        raise wrong(f"Give `ask` {_A_LIST}.")
+    parts = [block for message in sent for block in blocks(message["content"])]
+    results = set(re.findall(r"old-result-\d+\.", str(parts)))
+    if "order,total" in str(parts) and not any(part["type"] == "tool_result" for part in parts):
+        raise wrong(
+            "You sent the history as one text. A real model could summarise that, but none of it "
+            "would come from the cache, and our script cannot read it. Send `messages` as they are."
+        )
+    if len(results) < _FILES_READ or _TASK not in sent[0]["text"]:
         why = "The model can summarise only what you send, so give `ask` all of `messages`."
-        raise Wrong(why, "the API remembers the conversation")
+        raise wrong(why, "the API remembers the conversation" if len(sent) == 1 else "")
     if "summar" not in sent[-1]["text"].lower() or sent[-1]["role"] != "user":
-        raise Wrong("After `messages`, add a user message with the word “summary” or “summarise”.")
-    kept = _as_sent(returned, "Return")
+        raise wrong("After `messages`, add a user message with the word “summary” or “summarise”.")
+
+
+def _judge_new_history(returned: Any) -> None:
+    def wrong(why: str, misconception: str = "") -> Wrong:
+        expected = quoted([{"role": "user", "content": "the task, and then the whole summary"}])
+        beside = f"- It returned: {quoted(repr(returned))}\n- Expected: {expected}"
+        return Wrong(f"{why}\n\n{beside}", misconception)
+
+    if not (kept := _as_sent(returned)):
+        raise wrong(f"Return {_A_LIST}.")
     text = "".join(message["text"] for message in kept)
     if "old-call" in str(kept) or "old-result" in str(kept):
-        why = "The old tool calls and results are still there, so the request is no smaller."
-        raise Wrong(why, "a summary is added to the history")
-    if summary not in text or "old-signature" in str(kept) or "TextBlock(" in text:
-        raise Wrong("Keep the summary: the `.text` of each block whose `.type` is `'text'`.")
-    if task not in text:
+        why = "Old tool calls or results are still there. Keep only the task and the summary."
+        raise wrong(why, "a summary is added to the history")
+    if "old-signature" in str(kept) or "TextBlock(" in text or _SUMMARY[:12] not in text:
+        raise wrong("Keep the summary: the `.text` of each block whose `.type` is `'text'`.")
+    if str([_SUMMARY]) in text:
+        raise wrong('The summary is still a Python list. Join its texts, with `"".join(...)`.')
+    if not _holds_the_summary(text):
+        raise wrong("Keep the whole summary. What you cut from it, the model has forgotten.")
+    if _TASK not in text:
         why = "The task is missing. Keep its exact words, since a summary may change them."
-        raise Wrong(why, "a summary keeps everything")
+        raise wrong(why, "a summary keeps everything")
     if kept[0]["role"] != "user" or kept[-1]["role"] != "user":
-        raise Wrong("The new list must start and end with a user message, or the API refuses it.")
+        raise wrong("The new list must start and end with a user message, or the API refuses it.")
 
 
-def _judge_compaction(function: Code) -> None:
-    _try_compaction(function, "Audit the orders.", "Two files are left to read.", thinks=False)
-    try:
-        _try_compaction(function, "Fix the test.", "I found the bug in round_up.", thinks=True)
-    except Wrong as wrong:
-        why = "The first block can be thinking. Take the blocks whose `.type` is `'text'`."
-        raise Wrong(wrong.verdict.feedback or why, crash=wrong.verdict.warning) from None
+def _loses_the_work(function: Code, content: list[Json], stop_reason: str) -> bool:
+    """Whether this reply leaves the agent with neither its history nor a whole summary."""
+    with suppress(Exception):  # to stop with an error is safe too
+        kept = _as_sent(function(_asking(content, stop_reason)[0], _TASK, _long_history()))
+        text = "".join(message["text"] for message in kept)
+        return "old-result-0." not in str(kept) and not _holds_the_summary(text)
+    return False
+
+
+def _judge_compaction(function: Code) -> str | None:
+    for thinking in ([], [_THINKING]):
+        ask, requests = _asking(thinking + blocks(_SUMMARY))
+        try:
+            returned = attempt(function, ask, _TASK, _long_history())
+        except Wrong as crash:
+            why = "The first block can be thinking. Take the blocks whose `.type` is `'text'`."
+            raise Wrong(why if thinking else "", crash=crash.verdict.warning) from None
+        _judge_request(requests)
+        _judge_new_history(returned)
+    # What follows is only advice, so that no mark changes in a class that was not asked for it.
+    start, end = blocks(_SUMMARY[:500]), blocks(_SUMMARY[500:])
+    for reply, content, stop_reason in [
+        ("is cut at `max_tokens`", start, "max_tokens"),
+        ("has no text", [_THINKING], "end_turn"),
+        ("is a tool call", [*blocks("One more file."), *_long_history()[1]["content"]], "tool_use"),
+        ("has two text blocks", start + end, "end_turn"),
+    ]:
+        if _loses_the_work(function, content, stop_reason):
+            return f"But if a real model's reply {reply}, yours loses the work so far."
+    return None
 
 
 @exercise(notebook=4)
@@ -176,7 +259,9 @@ def write_compaction(draw: Draw) -> Question:
         "1. Call `ask` with the history and one more user message, which asks for a summary. "
         "Use the word “summary” or “summarise”, because the scripted model looks for it.\n"
         "2. Take the text of the response. It may have a thinking block before its text block.\n"
-        "3. Return a new list with one user message, which holds the task and the summary.",
+        "3. Return a new list with one user message, which holds the task and the summary.\n\n"
+        "Not marked, but needed with a real model: return `messages` unchanged if the response "
+        'has no text, or if its `stop_reason` is not `"end_turn"`.',
         Function(compact, judge=_judge_compaction),
         hint='Send `[*messages, {"role": "user", "content": "Summarise ..."}]`. In '
         '`response.content`, keep each block whose `.type` is `"text"`.',
@@ -256,15 +341,16 @@ def share_of_the_task(draw: Draw) -> Question:
         Mistake(bank.CACHE_OUTSIDE, Fraction(100 * task, rest), "Count the cached tokens too."),
         Mistake("a fraction is a percentage", share / 100, "Multiply that fraction by 100."),
     ]
+    key = Number(share, PERCENT, mistakes)
     return Question(
         f"You describe a task with care, in {task:,} tokens. The first request is "
         f"{task + prefix:,} tokens. Twenty turns later a request holds {read:,} tokens read from "
         f"the cache and {rest:,} others.\n\n"
         "What percentage of that late request is your task?",
-        Number(share, PERCENT, mistakes),
+        key,
         hint="The task is as long as before. How long is the request now?",
         solution=f"The request is {read:,} + {rest:,} = {size:,} tokens. {task:,} ÷ {size:,} is "
-        f"{PERCENT.show(share)}. At the start it was {float(first_share):.0f}%.",
+        f"{key.shown}. At the start it was {float(first_share):.0f}%.",
     )
 
 

@@ -43,7 +43,7 @@ def csv_tokens(draw: Draw) -> Question:
     characters = draw.number(60_000, 480_000, step=1_000)
     sample, counted = 2_000, draw.number(1_200, 1_300)
     tokens = Fraction(characters * counted, sample)
-    english = "Four is only a rough rule for English. Your sample shows what digits cost."
+    english = "Dividing by four gives too few even for English. Your sample shows what digits cost."
     several = "That is the number of characters. A token often covers more than one."
     mistakes = [
         Mistake(bank.OVER_FOUR, Fraction(characters, 4), english),

@@ -3,10 +3,11 @@
 import re
 import tempfile
 from collections.abc import Iterator
-from contextlib import chdir, contextmanager
+from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from lesson_kit.core.text import shorten
 from lesson_kit.course import bank
 from lesson_kit.course.bank import Draw, exercise
 from lesson_kit.course.question import (
@@ -25,6 +26,7 @@ from lesson_kit.course.question import (
 )
 
 NOTE_CHARACTERS = 400
+FROM_ZERO = "line numbers start at 0"
 # The files on which a learner's tools are tried. A line is known by its last word.
 _FILES = {
     "fruit.txt": ["apple", "banana", "cherry", "    one lemon", "mango", "melon", "", "peach"],
@@ -64,46 +66,82 @@ def write_result_sizes(draw: Draw) -> Question:
     )
 
 
-def _text_from(function: Code, *arguments: Any, **named: Any) -> str:
-    result = attempt(function, *arguments, **named)
+class _Trial:
+    """One call of a learner's function, which must give text, beside the same call of ours."""
+
+    def __init__(self, function: Code, ours: Code, *arguments: Any, **named: Any) -> None:
+        self.call, self.expected = call(function, *arguments, **named), ours(*arguments, **named)
+        self.result = attempt(function, *arguments, **named)
+        if not isinstance(self.result, str):
+            kind = type(self.result).__name__
+            raise self.wrong(f"The model needs one string, and your function returned a `{kind}`.")
+
+    def wrong(self, why: str, misconception: str = "") -> Wrong:
+        returned, expected = _shown(self.result), _shown(self.expected)
+        beside = f"- The call: {self.call}\n- It returned: {returned}\n- Ours returns: {expected}"
+        return Wrong(f"{why}\n\n{beside}", misconception)
+
+
+def _shown(result: object) -> str:
     if not isinstance(result, str):
-        kind = type(result).__name__
-        raise Wrong(f"The model needs one string, and your function returned a `{kind}`.")
-    return result
+        return quoted(repr(result))
+    # Shorten only the test's own digits, so that a note can be seen wherever it stands.
+    brief = re.sub(r"[\d\n]{30,}", lambda digits: shorten(digits[0], 18), result)
+    return quoted(repr(brief)) + (f" ({len(result):,} characters)" if brief != result else "")
+
+
+def _agrees(function: Code, test: Code, *arguments: Any, **named: Any) -> bool:
+    """For a case that the question did not ask about. It earns advice, and costs no mark."""
+    with suppress(Exception):
+        return bool(test(function(*arguments, **named)))
+    return False
 
 
 def cap(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text
     half = limit // 2
-    return f"{text[:half]}\n[{len(text) - 2 * half:,} characters cut]\n{text[-half:]}"
+    start, end = text[:half], text[len(text) - half :]
+    return f"{start}\n[{len(text) - 2 * half:,} characters cut]\n{end}"
 
 
-def _judge_cap(function: Code) -> None:
+def _judge_cap(function: Code) -> str | None:
     # Only digits and line breaks, so that any other character must belong to the learner's note.
     log = "".join(f"{line}\n" for line in range(9_000))
+    one_line = log.replace("\n", "") * 12
     for length, limit in [(40_000, 2_000), (40_000, 10_000), (1_100, 600), (10_500, 10_000)]:
-        text = log[:length]
-        result = _text_from(function, text, limit)
-        given = f"With {length:,} characters and a `limit` of {limit:,}, your function"
-        if len(result) > limit + NOTE_CHARACTERS:
-            why = "That is too many: keep `limit` characters in all, and a short note."
-            raise Wrong(f"{given} returned {len(result):,} characters. {why}")
-        if text[: limit // 3] not in result[: limit // 2]:
-            why = "The start says what the output is, so keep about half of `limit` from there."
-            belief = "only the end of an output matters" if text[:20] not in result else ""
-            raise Wrong(f"{given} kept too little of the start. {why}", belief)
-        if text[-(limit // 3) :].strip() not in result[-(limit // 2) :]:
-            why = "A test run puts its result last, so keep about half of `limit` from there."
-            belief = "only the start of an output matters" if text[-20:] not in result else ""
-            raise Wrong(f"{given} kept too little of the end. {why}", belief)
-        if not re.search(r"[^\d\s]", result):
-            why = "Without a note, the model believes that it has seen everything."
-            raise Wrong(f"{given} left no note. {why}", "the model can tell that text was cut")
+        _try_cutting(function, log[:length], limit)
+    for text in (one_line, f"1\n{one_line}\n2\n"):
+        _try_cutting(function, text, 2_000, "One line of this text is longer than `limit`. ")
     for length, limit in [(20, 2_000), (2_000, 2_000), (15_000, 20_000), (0, 600)]:
-        if _text_from(function, log[:length], limit) != log[:length]:
+        if (trial := _Trial(function, cap, log[:length], limit)).result != trial.expected:
             why = f"A text of {length:,} characters fits a `limit` of {limit:,}. Do not change it."
-            raise Wrong(why, "every result needs cutting")
+            raise trial.wrong(why, "every result needs cutting")
+    if _agrees(function, lambda result: len(result) <= NOTE_CHARACTERS, log, 1):
+        return None
+    return "One trap remains: `text[-0:]` is the whole text, so try yours with a `limit` of 1."
+
+
+def _try_cutting(function: Code, text: str, limit: int, remark: str = "") -> None:
+    trial = _Trial(function, cap, text, limit)
+    result, start, end = trial.result, text[: limit // 3], text[-(limit // 3) :].strip()
+    if len(result) > limit + NOTE_CHARACTERS:
+        why = "You kept too many characters. Keep `limit` of them in all, and a short note."
+        raise trial.wrong(remark + why)
+    if start not in result[: limit // 2]:
+        why = "You kept too little of the start, which says what the output is."
+        belief = "only the end of an output matters" if text[:20] not in result else ""
+        raise trial.wrong(f"{remark}{why} Keep about half of `limit`.", "" if remark else belief)
+    if end not in result[-(limit // 2) :]:
+        why = "You kept too little of the end, where a test run puts its result."
+        belief = "only the start of an output matters" if text[-20:] not in result else ""
+        raise trial.wrong(f"{remark}{why} Keep about half of `limit`.", "" if remark else belief)
+    if not re.search(r"[^\d\s]", result):
+        why = "You left no note, so the model believes that it has seen everything."
+        raise trial.wrong(why, "the model can tell that text was cut")
+    if not re.search(r"[^\d\s]", result[result.find(start) : result.rfind(end)]):
+        why = "Put the note between the start and the end, so that the model sees where the gap is."
+        raise trial.wrong(why)
 
 
 @exercise(notebook=3)
@@ -123,21 +161,23 @@ def _among_small_files() -> Iterator[None]:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, chdir(folder):
         for name, lines in _FILES.items():
             Path(name).parent.mkdir(parents=True, exist_ok=True)
-            Path(name).write_text("\n".join(lines) + "\n", encoding="utf-8")
+            Path(name).write_text("\n".join(lines) + "\n", encoding="utf-8", newline="\n")
         yield
 
 
 def _lines_in(result: str) -> list[str]:
     """The last word of each line of `_FILES` in a tool's result, whatever else the tool adds."""
     known = {line.split()[-1] for lines in _FILES.values() for line in lines if line}
-    return [word for word in re.findall("[a-z]+", result) if word in known]
+    return re.findall("|".join(sorted(known)), result)
 
 
 def read_file(path: str, start_line: int = 1, end_line: int | None = None) -> str:
+    """Read a text file, or only the lines from start_line to end_line."""
     from pathlib import Path
 
-    lines = Path(path).read_text(encoding="utf-8").splitlines(keepends=True)
-    return "".join(lines[start_line - 1 : end_line])
+    with Path(path).open(encoding="utf-8", newline="\n") as file:  # lines end where grep's do
+        lines = file.readlines()
+    return "".join(lines[max(start_line - 1, 0) : end_line])
 
 
 @_among_small_files()
@@ -145,19 +185,14 @@ def _judge_range(function: Code) -> None:
     path, lines = "fruit.txt", _FILES["fruit.txt"]
     for first, last in [(3, 5), (None, None), (1, 1), (6, None), (None, 2), (5, 99), (50, 60)]:
         named = {name: n for name, n in [("start_line", first), ("end_line", last)] if n}
-        result, wanted = _text_from(function, path, **named), lines[(first or 1) - 1 : last]
-        expected = "\n".join(wanted)
-        said = (
-            f"On a file of {len(lines)} lines, {call(function, path, **named)} gave "
-            f"{quoted(repr(result))}, not {quoted(repr(expected))}."
-        )
-        if first == 3 and _lines_in(result)[:1] == ["lemon"]:
-            raise Wrong(f"{said} Python counts from 0.", "line numbers start at 0")
+        trial = _Trial(function, read_file, path=path, **named)  # by name, as a model calls it
+        if first == 3 and _lines_in(trial.result)[:1] == ["lemon"]:
+            raise trial.wrong("Python counts from 0, but the first line is number 1.", FROM_ZERO)
         # Each line may have something in front of it, such as its number.
-        if not re.search("\n.*".join(wanted), result):
-            raise Wrong(f"{said} Keep every line of the range, with its spaces and line breaks.")
-        if _lines_in(result) != _lines_in(expected):
-            raise Wrong(f"{said} Leave out the lines that are not in the range.")
+        if not re.search("\n.*".join(lines[(first or 1) - 1 : last]), trial.result):
+            raise trial.wrong("Keep every line of the range, with its spaces and line breaks.")
+        if _lines_in(trial.result) != _lines_in(trial.expected):
+            raise trial.wrong("Leave out the lines that are not in the range.")
 
 
 @exercise(notebook=3)
@@ -167,45 +202,61 @@ def write_a_range(draw: Draw) -> Question:
         "the file, as one string. The first line is number 1, and `end_line` is included. With "
         "no `end_line`, or one past the end, it reads to the end of the file. A `start_line` "
         "past the end gives no lines.",
-        Function(read_file, judge=_judge_range),
-        hint="`text.splitlines(keepends=True)` gives a list of lines. Slice it, then join it. A "
-        "slice can end at `None`.",
+        Function(read_file, judge=_judge_range, is_tool=True),
+        hint='`open(path, encoding="utf-8").readlines()` is a list of lines. Slice it, then '
+        "join it. A slice can end at `None`.",
         solution="Line 1 has index 0, so the slice is `[start_line - 1 : end_line]`.",
     )
 
 
 def search(pattern: str, path: str = ".") -> str:
+    """Find the lines that match a regular expression, in a file or a folder."""
     import re
     from pathlib import Path
 
+    if not Path(path).exists():
+        return f"Error: {path} does not exist."
     found = []
     for file in [Path(path), *sorted(Path(path).rglob("*"))]:
-        if file.is_file():
-            for number, line in enumerate(file.read_text(encoding="utf-8").splitlines(), 1):
-                if re.search(pattern, line):
-                    found.append(f"{file.as_posix()}:{number}: {line}")
+        if file.is_file() and b"\0" not in file.read_bytes():  # a zero byte marks a binary file
+            with file.open(encoding="utf-8", errors="replace", newline="\n") as lines:
+                for number, line in enumerate((line.rstrip("\r\n") for line in lines), 1):
+                    if re.search(pattern, line):
+                        found.append(f"{file.as_posix()}:{number}: {line}")
     return "\n".join(found) or "No line matches."
 
 
 @_among_small_files()
-def _judge_search(function: Code) -> None:
-    for arguments, lesson in [
-        (("mango",), "Return only the lines that match."),
-        (("on",), "Look at all of each line, in every file, in folders inside folders too."),
-        (("^h.r",), "`pattern` is a regular expression, so use `re.search`."),
-        (("a", "farm"), "Look only under `path`."),
-        (("ee", "farm/animals.py"), "`path` can be one file."),
-        (("x{9}",), "No line matches that pattern."),
+def _judge_search(function: Code) -> str | None:
+    for named, lesson in [
+        ({"pattern": "mango"}, "Return only the lines that match."),
+        ({"pattern": "on"}, "Look at all of each line, in every file, and in inner folders too."),
+        ({"pattern": "^h.r"}, "`pattern` is a regular expression, so use `re.search`."),
+        ({"pattern": "a", "path": "farm"}, "Look only under `path`."),
+        ({"pattern": "ee", "path": "farm/animals.py"}, "`path` can be one file."),
+        ({"pattern": "x{9}"}, "No line matches that pattern."),
     ]:
-        result = _text_from(function, *arguments).replace("\\", "/")
-        said, expected = call(function, *arguments), search(*arguments)
-        got, wanted = sorted(set(_lines_in(result))), sorted(_lines_in(expected))
-        if got != wanted:
-            raise Wrong(f"{said} found the lines {got}, not {wanted}. {lesson}")
-        for file, number, line in re.findall(r"(.*):(\d+): +(.*)", expected):
-            if len(re.findall(rf"(?m)^.*{file}\D+{number}\D+{line}\W*$", result)) != 1:
+        trial = _Trial(function, search, **named)
+        result = trial.result.replace("\\", "/")
+        if set(_lines_in(result)) != set(_lines_in(trial.expected)):
+            raise trial.wrong(lesson)
+        if any(len(_lines_in(line)) > 1 for line in result.splitlines()):
+            raise trial.wrong('Give each match a line of its own: join them with `"\\n"`.')
+        for file, number, line in re.findall(r"(.*):(\d+): +(.*)", trial.expected):
+            numbers = re.findall(rf"(?m)^.*{file}\D+(\d+)\D+{line}\W*$", result)
+            if numbers == [str(int(number) - 1)]:
+                why = f"You gave `{line}` the number {numbers[0]}, but it is on line {number}."
+                raise trial.wrong(f"{why} The first line is number 1.", FROM_ZERO)
+            if numbers != [number]:
                 why = "With the file and the line's number, the model can read around a match."
-                raise Wrong(f"{said} should have one line like `{file}:{number}: {line}`. {why}")
+                raise trial.wrong(f"Give one line like `{file}:{number}: {line}`. {why}")
+    Path("farm/photo.png").write_bytes(b"\x89PNG\r\n\x1a\n\0\0\xff")
+    if _agrees(function, lambda result: "sheep" in result, "sheep"):
+        return None
+    return (
+        "Yours fails on a folder with a picture in it, and real projects have those. Skip a file "
+        "that raises `UnicodeDecodeError`."
+    )
 
 
 @exercise(notebook=3)
@@ -214,7 +265,7 @@ def write_a_search(draw: Draw) -> Question:
         'Write the tool `search(pattern, path=".")`. `pattern` is a regular expression, and '
         "`path` is a file or a folder. Return one string with every matching line, each on a line "
         "of its own, like `docs/notes.md:12: the text`. A file's first line is number 1.",
-        Function(search, judge=_judge_search),
+        Function(search, judge=_judge_search, is_tool=True),
         hint="Use two loops: over the files, then over `enumerate(lines, 1)`. Keep a line if "
         '`re.search(pattern, line)` finds something. `Path(path).rglob("*")` walks a folder.',
         solution="The tool reads every file, but the model gets only the lines that match.",
@@ -246,21 +297,22 @@ def one_read_many_turns(draw: Draw) -> Question:
 
 @exercise(notebook=3)
 def prefix_every_turn(draw: Draw) -> Question:
-    skill, turns = draw.number(1_200, 6_000, step=50), draw.number(12, 40)
+    guide, turns = draw.number(1_200, 6_000, step=50), draw.number(12, 40)
     used = draw.number(2, 4)
     always = "The system prompt is in every request. Caching changes only its price."
-    unneeded = "The skill is sent even when the agent does not need it."
+    unneeded = "The guide is sent even when the agent does not need it."
     mistakes = [
-        Mistake(bank.SENT_ONCE, skill, always),
-        Mistake("the prefix counts only when it is used", skill * used, unneeded),
+        Mistake(bank.SENT_ONCE, guide, always),
+        Mistake("the prefix counts only when it is used", guide * used, unneeded),
     ]
     return Question(
-        f"You add a skill of {skill:,} tokens to the system prompt. The next job takes {turns} "
-        f"turns, and the agent needs the skill in {used} of them. Caching is on.\n\n"
+        f"You paste a style guide of {guide:,} tokens into the system prompt. The next job takes "
+        f"{turns} turns, and the agent needs the guide in {used} of them. Caching is on.\n\n"
         "How many more tokens do that job's requests hold, all together?",
-        Number(skill * turns, TOKENS, mistakes),
+        Number(guide * turns, TOKENS, mistakes),
         hint="Which requests begin with the system prompt?",
-        solution=f"All {turns} requests hold it: {skill:,} × {turns} = {skill * turns:,}.",
+        solution=f"All {turns} requests hold it: {guide:,} × {turns} = {guide * turns:,}. As a "
+        "skill, it would add only about 100 tokens to each request until the model opened it.",
     )
 
 

@@ -50,6 +50,8 @@ def sdk_usages(usage: Usage) -> list[Any]:
     from anthropic.types import Usage as SdkUsage
 
     counts = {field: getattr(usage, field) for field in _FIELDS}
+    # A real usage has more than its four counts, so adding up every field does not work.
+    counts |= {"output_tokens_details": {"thinking_tokens": 0}, "service_tier": "standard"}
     _, read, written = INPUT_PARTS
     gaps = [[], [read], [written], [read, written]]
     return [SdkUsage.model_validate(counts | dict.fromkeys(gap)) for gap in gaps]

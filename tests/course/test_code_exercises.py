@@ -1,13 +1,24 @@
 """Each code exercise, with several right solutions and several that are nearly right."""
 
+import json
+import subprocess
+from pathlib import Path
+from unittest.mock import Mock
+
 import pytest
+from course.learner import code_cells, exercise_in, run, with_answer
+from mini.learner import plain_tools
+from refresh_notebooks import notebooks_named
 
 import lesson_kit as kit
 from lesson_kit.course import bank
+from lesson_kit.course.bank import budget, results
+
+RELEASE = Path(__file__).parents[1] / "released" / "0f68e59"
 
 SIZE = "(u.input_tokens + (u.cache_read_input_tokens or 0) + (u.cache_creation_input_tokens or 0))"
 HELPERS = """
-import re
+import json, re, textwrap
 import numpy as np
 from pathlib import Path
 def lines(path): return Path(path).read_text(encoding="utf-8").splitlines()
@@ -26,6 +37,16 @@ def measured(ask, task, m):
     response = ask([*m, user("Summarise.")])
     return [user(f"{task} {text(response)} ({kit.request_size(response.usage)} tokens before)")]
 def text_blocks(ask, m): return [b for b in ask([*m, user("Summarise.")]).content if b.type == "text"]
+def whole_lines(t, n):
+    if len(t) <= n: return t
+    def fitting(lines):
+        kept, size = [], 0
+        while lines and size < n // 2 - 5:
+            kept.append(lines.pop(0))
+            size += len(kept[-1])
+        return kept
+    lines = t.splitlines(keepends=True)
+    return "".join([*fitting(lines[:]), "[cut]", *fitting(lines[::-1])[::-1]])
 def in_place(ask, task, m):
     m[-1]["content"].append({"type": "text", "text": "Summarise."})
     return [user([{"type": "text", "text": task}, {"type": "text", "text": text(ask(m))}])]
@@ -37,7 +58,6 @@ RIGHT = {
     "write-request-size": [
         "kit.request_size",
         "lambda u: sum(n or 0 for k, n in u.model_dump().items() if k.endswith('input_tokens'))",
-        "lambda u: sum(n or 0 for k, n in u.to_dict().items() if k != 'output_tokens')",
         f"lambda u: {SIZE}",
         "summed_in_place",
     ],
@@ -74,6 +94,8 @@ RIGHT = {
         "lambda ask, task, m: [m[0], user(summary(ask, m))]",
         "lambda ask, task, m: [user(task), {'role': 'assistant', 'content': summary(ask, m)}, "
         "user('Go on.')]",
+        "lambda ask, task, m: [user(json.dumps({'task': task, 'summary': summary(ask, m)}))]",
+        "lambda ask, task, m: [user(task + '\\n' + textwrap.indent(summary(ask, m), '    '))]",
         "in_place",
         "measured",
         "lambda ask, task, m: [user([{'type': 'text', 'text': task}, *text_blocks(ask, m)])]",
@@ -87,6 +109,10 @@ RIGHT = {
 # Each with words that its feedback, or its misconception, must have.
 NEARLY = {
     "write-request-size": [
+        (
+            "lambda u: sum(n or 0 for k, n in u.to_dict().items() if k != 'output_tokens')",
+            "crashed",
+        ),
         ("lambda u: u.input_tokens", bank.INPUT_ALONE),
         ("lambda u: sum(u[k] or 0 for k in ('input_tokens',))", "not subscriptable"),
         (f"lambda u: {SIZE.replace(' or 0', '')}", "always numbers"),
@@ -103,6 +129,9 @@ NEARLY = {
     ],
     "write-a-cap": [
         ("lambda t, n: t", "too many"),
+        ("whole_lines", "One line of this text is longer"),
+        ("lambda t, n: t if len(t) <= n else t[: n // 2] + t[-n // 2 :] + '[cut]'", "between"),
+        ("lambda t, n: t if len(t) <= n else '[cut]' + t[: n // 2] + t[-n // 2 :]", "between"),
         ("lambda t, n: t if len(t) <= n else t[:1000] + '[cut]' + t[-1000:]", "too little"),
         ("lambda t, n: kit.mini.cut_long_output(t)", "too many"),
         ("lambda t, n: t if len(t) <= 10_000 else t[: n // 2] + '…' + t[-n // 2 :]", "too many"),
@@ -131,9 +160,11 @@ NEARLY = {
     "write-a-search": [
         (SEARCH + "grep(hits(pattern, path, match=lambda p, x: p in x))", "regular expression"),
         (SEARCH + "grep(hits(pattern, path, match=re.match))", "all of each line"),
-        (SEARCH + "grep(hits(pattern, path, start=0))", "fruit.txt:5: mango"),
+        (SEARCH + "grep(hits(pattern, path, start=0))", "number 4, but it is on line 5"),
+        (SEARCH + "grep(hits(pattern, path)).replace('\\n', '')", "a line of its own"),
+        ("lambda regex, folder='.': grep(hits(regex, folder))", "TypeError"),
         (SEARCH + "grep(hits(pattern, '.'))", "only under `path`"),
-        (SEARCH + "grep(hits(pattern, path)[:1])", "every file"),
+        (SEARCH + "grep(hits(pattern, path)[:1])", "in every file"),
         (SEARCH + "grep(hits(pattern, path) * Path(path).is_dir())", "one file"),
         (SEARCH + "'\\n'.join(x for _, _, x in hits(pattern, path))", "line's number"),
         (SEARCH + "grep((f.name, n, x) for f, n, x in hits(pattern, path))", "farm/"),
@@ -153,11 +184,15 @@ NEARLY = {
     "write-compaction": [
         ("lambda ask, task, m: [user(task)]", "0 times"),
         ("lambda ask, task, m: [user(task + summary(ask, []))]", "the API remembers"),
+        ("lambda ask, task, m: [user(task + summary(ask, [m[0], *m[-4:]]))]", "all of `messages`"),
+        ("lambda ask, task, m: [user(task + text(ask([user(f'Summarise {m}')])))]", "as one text"),
+        ("lambda ask, task, m: [user(task + summary(ask, m)[:10_000])]", "whole summary"),
+        ("lambda ask, task, m: [user(f'{task} {[b.text for b in text_blocks(ask, m)]}')]", "Join"),
         ("lambda ask, task, m: [user(task + text(ask(m)))]", "“summary”"),
         ("lambda ask, task, m: [user(task + text(ask([*m, user('Recap.')])))]", "“summary”"),
         ("lambda ask, task, m: [user(summary(ask, m))]", "task is missing"),
-        ("lambda ask, task, m: [*m, user(summary(ask, m))]", "no smaller"),
-        ("lambda ask, task, m: [user(task + summary(ask, m)), m[-1]]", "no smaller"),
+        ("lambda ask, task, m: [*m, user(summary(ask, m))]", "still there"),
+        ("lambda ask, task, m: [user(task + summary(ask, m)), m[-1]]", "still there"),
         ("lambda ask, task, m: task + summary(ask, m)", "list of messages"),
         ("lambda ask, task, m: [user([task, summary(ask, m)])]", "Return a list of messages"),
         ("lambda ask, task, m: [user(task + text(ask([*m, 'Summary?'])))]", "Give `ask` a list"),
@@ -207,4 +242,108 @@ def test_nearly_right(name, case):
     source, told = case
     for verdict in verdicts(name, source):
         assert verdict.result == "wrong"
-        assert told in " ".join(verdict), (source, verdict)
+        assert told in f"{verdict.feedback} {verdict.misconception} {verdict.warning}", verdict
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "returned", "expected"),
+    [
+        ("write-a-cap", "lambda t, n: t[:n] + '[cut]'", "[cut]'`", "[38,000 characters cut]"),
+        ("write-a-range", RANGE + "lines(path)[2:5]", "['cherry',", r"'cherry\n"),
+        ("write-a-search", SEARCH + "grep(hits(pattern, path, 0))", ":4:mango", ":5: mango"),
+        ("write-compaction", "lambda ask, task, m: [user(summary(ask, m))]", "I found", "the task"),
+    ],
+)
+def test_a_wrong_result_is_shown_beside_the_expected_one(name, source, returned, expected):
+    *_, mine, ours = verdicts(name, source)[0].feedback.splitlines()
+    assert returned in mine and expected in ours
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [
+        ("write-a-cap", "`limit` of 1"),
+        ("write-a-search", "picture"),
+        ("write-compaction", "is cut"),
+    ],
+)
+def test_what_a_released_question_did_not_ask_earns_advice_and_costs_no_mark(name, advice):
+    key, scope = bank.find(name).question().key, {}
+    exec(json.loads((RELEASE / "solutions.json").read_bytes())[name], scope)
+    released, ours = key.mark(scope[key.name]), key.mark(key.right)
+    assert released.result == "right" and advice in released.feedback
+    assert (ours.result, ours.feedback) == ("right", "")
+
+
+@pytest.mark.parametrize("limit", range(6))
+def test_our_cap_keeps_no_more_than_a_tiny_limit(limit):
+    assert results.cap("x" * 1_000, limit).count("x") == limit // 2 * 2
+
+
+def test_our_tools_number_lines_as_grep_does_and_survive_any_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("a.txt").write_bytes("one\fpage\u2028\r\n10%\r20%\nfind me\r\n".encode())
+    Path("b.bin").write_bytes(b"\0\xff\nfind me")
+    Path("c.txt").write_bytes(b"caf\xe9\nfind me")
+    assert results.search("me$") == "a.txt:3: find me\nc.txt:2: find me"
+    assert results.read_file("a.txt", 3, 3) == "find me\r\n"
+    assert results.read_file("a.txt", 0, 1).startswith("one")
+    assert results.search("me", "nowhere").startswith("Error")
+
+
+@pytest.mark.parametrize(
+    ("stop_reason", "texts"),
+    [("max_tokens", ["I foun"]), ("tool_use", ["Next."]), ("refusal", []), ("end_turn", [" "])],
+)
+def test_our_compaction_keeps_the_history_without_a_whole_summary(stop_reason, texts):
+    reply = Mock(stop_reason=stop_reason, content=[Mock(type="text", text=text) for text in texts])
+    history = [{"role": "user", "content": "Work."}, {"role": "assistant", "content": "Done."}]
+    assert budget.compact(lambda messages: reply, "Work.", list(history)) == history
+
+
+@pytest.fixture
+def quickly(monkeypatch):
+    """Draw no charts, and run a command only once on the same files."""
+    for name in ("plot", "explore", "what_if_sliders"):
+        monkeypatch.setitem(vars(kit), name, Mock())
+    monkeypatch.setattr(
+        subprocess, "getoutput", lambda line, **_: plain_tools(Path.cwd())["run_command"](line)
+    )
+
+
+OUTCOMES = {"01": [], "03": ["done", "not done", *["done"] * 4], "04": ["done", "done"]}
+
+
+def outcomes(learner):
+    scores = learner.board._scores.values() if hasattr(learner, "board") else []
+    return [score.outcome for score in scores]
+
+
+@pytest.mark.parametrize("number", OUTCOMES)
+def test_every_accepted_style_works_in_the_rest_of_its_notebook(number, quickly, tmp_path):
+    """Each pass gives each exercise its next style, and runs again from the first exercise."""
+    cells = code_cells(*notebooks_named([number]))
+    places = {place: name for place, cell in enumerate(cells) if (name := exercise_in(cell))}
+    scope = {"function_of": function_of}
+    run(cells[: min(places)], tmp_path, scope)
+    for turn in range(max(len(RIGHT[name]) for name in places.values())):
+        typed = list(cells)
+        for place, name in places.items():
+            style, key = RIGHT[name][turn % len(RIGHT[name])], bank.find(name).question().key
+            typed[place] = with_answer(cells[place], f"{key.name} = function_of({style!r})")
+        learner = run(typed[min(places) :], tmp_path, scope)
+        assert outcomes(learner) == OUTCOMES[number], f"style {turn}"
+        if number == "03":
+            assert learner.board.sessions["cap, range, search"].tokens_sent < 130_000
+    assert learner.exercises_done == list(places.values())
+
+
+@pytest.mark.parametrize("number", ["03", "04"])
+def test_a_released_notebook_works_with_its_released_solutions(number, quickly, tmp_path):
+    solutions = json.loads((RELEASE / "solutions.json").read_bytes())
+    cells = code_cells(*RELEASE.glob(f"lessons/{number}*"))
+    names = [exercise_in(cell) for cell in cells]
+    typed = (with_answer(c, solutions[n]) if n else c for c, n in zip(cells, names, strict=True))
+    learner = run(typed, tmp_path)
+    assert learner.exercises_done == list(filter(None, names))
+    assert outcomes(learner) == OUTCOMES[number][:5]
