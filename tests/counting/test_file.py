@@ -262,3 +262,31 @@ def test_a_request_with_a_typing_mistake_is_not_passed_off_as_text(saved):
     with pytest.raises(KitError, match=r"not valid JSON.*line 1.*--as-text"):
         count_file(saved(json.dumps(BODY)[:-1] + ",,}", "request.json"))
     assert count_file(saved(f"{json.dumps(BODY)}\n" * 2, "chats.jsonl")).verdict == "whole"
+
+
+def answer(tools, **options):
+    return json.dumps({"jsonrpc": "2.0", "id": 2, "result": {"tools": tools}}, **options)
+
+
+GREETING = '{"jsonrpc":"2.0","id":1,"result":{"capabilities":{"tools":{}}}}'
+
+
+@pytest.mark.parametrize(
+    "printed",
+    [
+        f"{GREETING}\n{answer(MCP_TOOLS)}\n",
+        f"Listening on stdio\r\n{answer(MCP_TOOLS)}\r\n{answer(MCP_TOOLS)}\r\n",
+        f"event: message\nid: 7\ndata: {answer(MCP_TOOLS)}\n\n",
+        f"HTTP/1.1 200 OK\n\ndata:{answer(MCP_TOOLS[:1])}\n\ndata:{answer(MCP_TOOLS[1:])}",
+        f"{GREETING}\n{answer(MCP_TOOLS, indent=2)}\n",
+    ],
+    ids=["stdio", "a banner, and asked twice", "http", "two pages", "through jq"],
+)
+def test_tools_as_a_server_prints_them_are_taken_apart(saved, printed):
+    count = count_file(saved(printed, "tools.json"))
+    assert count.tokens == count_request(tools=MCP_TOOLS, messages=[])
+    assert [name for name, _ in count.parts] == ["framing", "lookup", "ping"]
+
+
+def test_a_manual_that_shows_a_servers_answer_is_text(saved):
+    assert count_file(saved(f"The server answers:\n\n{answer(MCP_TOOLS, indent=2)}")).parts == ()

@@ -394,3 +394,27 @@ def test_a_running_total_that_lacks_an_interrupted_request_still_runs_on(load):
     first_run = assistant("a", 40_000), cost_state(40_000, 50)
     interrupted, last = assistant("b", usage(9000, output=0)), assistant("c", 9500)
     assert load(*first_run, interrupted, last, cost_state(49_500, 100)).unattributed == ()
+
+
+@pytest.mark.parametrize("envelope", [dict, streamed, progress])
+def test_an_unknown_count_is_named_once(load, figures, tmp_path, envelope):
+    more = {"audio_input_tokens": 700, "spare_tokens": 0, "region": "north"}
+    lines = (envelope(assistant(name, usage(200, **more))) for name in "bc")
+    session = load(assistant("a", 100), *lines)
+    [note] = [note for note in session.notes if "does not know" in note]
+    assert "'audio_input_tokens'" in note and session.tokens_sent == 500
+    assert note in figures((tmp_path / "log").rename(tmp_path / "log.jsonl").parent)["notes"]
+
+
+def test_a_new_total_with_a_large_surplus_does_not_swallow_the_one_before(load):
+    first, second = assistant("a", 1000), assistant("b", 9000)
+    second["message"]["stop_reason"] = "end_turn"
+    session = load(first, cost_state(1000, 50), second, cost_state(9700, 90))
+    assert [(u.input_tokens, u.output_tokens) for u in session.unattributed] == [(700, 40)]
+
+
+def test_a_streams_running_total_runs_on_past_a_large_interrupted_request(load):
+    first_run = streamed(assistant("a", 1000)), closing(1000, 50)
+    cut, last = streamed(assistant("b", usage(9000, output=0))), streamed(assistant("c", 9500))
+    session = load(*first_run, cut, last, closing(10_500, 100) | {"usage": usage(9500)})
+    assert (session.unattributed, session.output_tokens) == ((), 100)

@@ -189,3 +189,10 @@ def test_deep_nesting_and_binary_files_are_refused(load, tmp_path):
     (tmp_path / "book.xlsx").write_bytes(b"PK\x03\x04\x00\xff")
     with pytest.raises(kit.KitError, match="binary"):
         kit.load(tmp_path / "book.xlsx")
+
+
+def test_an_unknown_count_in_a_pi_session_is_named(load):
+    reply = pi_reply(0, 100)
+    reply["message"]["usage"] |= {"totalTokens": 150, "cost": {"total": 1}, "cacheWrite1d": 30}
+    [note] = load(PI_HEADING, reply).notes
+    assert "'cacheWrite1d'" in note

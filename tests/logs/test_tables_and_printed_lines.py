@@ -233,3 +233,88 @@ def test_a_cost_with_three_decimals_after_a_comma(load):
 )
 def test_a_number_printed_after_the_reply_is_not_part_of_it(load, line, reply):
     assert load(f"turn 4: request {line}").turns[0].usage.output_tokens == reply
+
+
+@pytest.mark.parametrize("space", ["\xa0", "\u202f", "\u3000", "\t", " \u200e"])
+def test_a_line_pasted_with_another_kind_of_space(load, space):
+    line = "turn 1: request 3,100 tokens, reply 40".replace(" ", space)
+    session = load(line, "turn 2: request 3,900 tokens, reply 41")
+    assert (session.sizes, session.output_tokens) == ([3100, 3900], 81)
+
+
+@pytest.mark.parametrize("line", ["turn 1 - request 300 tokens, reply 4", "Turn #1: request ~3k"])
+def test_a_line_that_is_nearly_the_lessons_is_named(load, line):
+    assert "line of log (1)" in load(line, "turn 2: request 3,900 tokens, reply 41").notes[0]
+
+
+def timed(load, *times, heading="time"):
+    rows = (f"{n};{time};{n}000;0;9" for n, time in enumerate(times, 1))
+    return load(f"turn;{heading};input;cache_read;output", *rows, model=OPUS)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "day"),
+    [
+        ("3/4/2026 9:50", "3/4/2026 10:05", None),
+        ("3/14/2026 11:50 AM", "3/14/2026 12:05 PM", 14),
+        ("12.03.2026 23:50:00", "13.03.2026 00:05:00", 12),
+        ("3/14/26, 9:50\u202fAM", "3/14/26, 10:05\u202fAM", 14),
+        ("2026/03/04 9:50", "2026/03/04 10:05", 4),
+        ("4-May-2026 09:50", "4-May-2026 10:05", 4),
+        ("9:50", "10:05", None),
+    ],
+)
+def test_times_as_a_spreadsheet_saves_them(load, first, second, day):
+    session = timed(load, first, second)
+    assert ([turn.seconds for turn in session.turns], session.notes) == ([0, 900], ())
+    assert (session.started and session.started.astimezone().day) == day
+
+
+@pytest.mark.parametrize("form", ["{0};{1}", "{0};{0}T{1}"])
+def test_a_date_column_beside_a_time_column(load, form):
+    times = form.format("2026-03-04", "23:50"), form.format("2026-03-05", "00:05")
+    session = timed(load, *times, heading="Date;Time")
+    assert [turn.seconds for turn in session.turns] == [0, 900]
+
+
+@pytest.mark.parametrize(
+    ("times", "cause"),
+    [
+        (["3/4/2026 23:50", "3/5/2026 0:05"], "the day or the month first"),
+        (["46100.41", "46100.42"], "not all times of day"),
+        (["2026-03-04", "2026-03-04"], "not all times of day"),
+        (["2026-03-04 10:00", ""], "not all times of day"),
+        (["1:20", "0:45"], "not all times of day"),
+    ],
+)
+def test_times_that_give_no_pauses_are_named(load, times, cause):
+    session = timed(load, *times)
+    assert session.sizes == [1000, 2000]
+    assert cause in session.notes[0] and "pauses between requests are unknown" in session.notes[0]
+
+
+def test_a_spreadsheets_pauses_get_the_cache_that_outlasts_them(load):
+    rows = (f"{n},2/3/2026 9:{n}0,{30 + n}000,0,100" for n in range(6))
+    session = load("turn,time,input,cache_read,output", *rows, model=OPUS)
+    saving = session.cost - kit.what_if(session, cache="1h").cost
+    assert kit.what_if(session, cache="5m").cost > session.cost > saving > 0
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "tool,size,reply\ngrep,1000\nsum,2000\ngrep,3000\nTotal,6000",
+        "tool,turn,size\nmax,1,1000\ntotal,2,2000\nsum,3,3000\nsum,,6000",
+    ],
+)
+def test_a_tool_named_like_a_summary_is_a_request(load, table):
+    assert load(table).sizes == [1000, 2000, 3000]
+
+
+def test_a_last_row_that_may_be_a_tool_or_a_summary_is_refused(load):
+    with pytest.raises(kit.KitError, match=r"Line 4 .* 'max'.* column headed turn"):
+        load("tool,size,reply", "grep,1000", "cat,2000", "max,2000")
+
+
+def test_a_column_of_unknown_tokens_is_named(load):
+    assert "'audio_tokens'" in load("size,audio_tokens", "100,7").notes[0]

@@ -209,11 +209,13 @@ def test_each_run_states_only_its_own_ending_and_keeps_the_owners_edits(tmp_path
         "no turns left",
         ("Run 2 stopped early: it was refused.",),
     )
+    assert both.stopped_runs == (2,)
     for journal, run in zip(journals, (first, second), strict=True):
         run.stopped = None
         journal.save(run)
     resumed = kit.load(path)
-    assert (resumed.stopped, resumed.notes, resumed.tokens_sent) == (None, (), 3)
+    assert (resumed.stopped, resumed.stopped_runs, resumed.notes) == (None, (), ())
+    assert resumed.tokens_sent == 3
     assert b'"name":"Monday","mine":7' in path.read_bytes()
 
 

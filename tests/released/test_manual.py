@@ -36,7 +36,7 @@ def test_every_name_is_still_there():
 @pytest.mark.parametrize(
     ("command", "keys"),
     [
-        ("count data/big_report.csv", ""),
+        ("count data/big_report.csv", "files total"),
         ('run "How many tests are there?" --project project', "requests cost answer turns"),
         ("estimate --turns 20 --result 4000", "tokens_sent cost pencil_rule sizes remedies"),
         ("estimate --turns 20 --big-read 4:30k --compare", "cost_parts over_the_window models"),
@@ -51,6 +51,13 @@ def test_a_command_prints_text_and_the_same_json_keys(cli, command, keys):
     assert (plain.code, as_json.code) == (0, 0)
     assert plain.out
     assert set(keys.split()) <= {str(key) for key in json.loads(as_json.out)}
+
+
+def test_each_counted_file_keeps_its_json_keys(cli):
+    figures = json.loads(cli("count", "data/big_report.csv", "--json").out)
+    keys = """name tokens characters sampled model turns_left used budget window budget_share
+        window_share cost cached_cost verdict source"""
+    assert set(keys.split()) <= figures["files"][0].keys() & figures["total"].keys()
 
 
 def test_the_reports_files_are_optional(cli, tmp_path):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from decimal import Decimal
-from itertools import groupby
+from itertools import chain, groupby
 from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -69,6 +69,7 @@ class Session(msgspec.Struct, omit_defaults=True):
     agent: Agent | None = None  # None for someone's own code, or where the source does not say
     limits: Limits | None = None  # None where the source does not say
     stopped: str | None = None  # why the agent stopped before it had an answer
+    stopped_runs: tuple[int, ...] = ()  # the later runs of a file that did so
     stand_in: bool = False  # the simulated API had no script, so no model chose anything
     what_if: bool = False  # a replay, which assumes that the agent would make the same calls
 
@@ -104,7 +105,7 @@ class Session(msgspec.Struct, omit_defaults=True):
         ends = [turns[-1] for turns in self.threads.values() if not turns[0].subagent]
         work = [turn for turn in ends if turn.progress != "aside"]
         each_run_worked = {turn.run for turn in work} == {turn.run for turn in ends}
-        if self.stopped or self.stand_in or not work or not each_run_worked:
+        if self.stopped or self.stopped_runs or self.stand_in or not work or not each_run_worked:
             return False
         return all(
             turn.stop_reason in ("end_turn", "stop_sequence") and turn.progress != "unfinished"
@@ -152,25 +153,26 @@ class Session(msgspec.Struct, omit_defaults=True):
             return None
 
     def unattributed_cost(self) -> prices.Cost | None:
-        try:
-            sums = prices.at_base_rates(self.unattributed, self.started)
-            return sum((prices.charge(usage, rates) for usage, rates in sums), prices.Cost())
-        except UnknownModel:
-            return None
+        return replace(self, turns=[]).cost_parts()
 
-    def cost_parts(self) -> prices.Cost | None:
-        """The whole bill by component, or None if any of it is unknown."""
-        rest = self.unattributed_cost()
+    def charges(self) -> Iterator[tuple[Usage, prices.Cost]]:
+        """The bill, as sums that share a model and its rates. Raises if any of it is unknown."""
         start = self.started.timestamp() if self.started else None
         requests = [
             (turn.usage, turn.model, start and start + (turn.seconds or 0))
             for turn in self.turns
             if turn.model is not None and "cache_split" not in turn.gaps
         ]
-        if rest is None or len(requests) < len(self.turns):
-            return None
+        if len(requests) < len(self.turns):
+            raise UnknownModel("A request has no model, or no cache counts.")
+        rest = prices.at_base_rates(self.unattributed, self.started)
+        for usage, rates in chain(prices.sums_by_rate(requests), rest):
+            yield usage, prices.charge(usage, rates)
+
+    def cost_parts(self) -> prices.Cost | None:
+        """The whole bill by component, or None if any of it is unknown."""
         try:
-            return prices.bill(requests) + rest
+            return sum((cost for _, cost in self.charges()), prices.Cost())
         except UnknownModel:
             return None
 

@@ -2,9 +2,12 @@
 
 import csv
 import io
+import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
+from datetime import datetime
 from decimal import Decimal
-from itertools import islice
+from itertools import islice, product
 from typing import TYPE_CHECKING, NamedTuple
 
 from lesson_kit.core.errors import KitError
@@ -14,6 +17,9 @@ if TYPE_CHECKING:
     from _csv import Reader
 
 MAX_ROWS_ABOVE_HEADINGS = 50
+_ORDERS = ("%m %d", "%d %m", "%b %d", "%d %b", "%B %d", "%d %B")
+_DAYS = ("%Y %m %d", *(f"{order} {year}" for order in _ORDERS for year in ("%Y", "%y")))
+_CLOCKS = ("%H:%M", "%H:%M:%S", "%H:%M:%S %f", "%I:%M %p", "%I:%M:%S %p", "")
 
 
 class Sheet(NamedTuple):
@@ -59,6 +65,22 @@ def read_sheet(text: str, name: object, is_known: Callable[[str], bool]) -> Shee
 
 def _reader(text: str, delimiter: str, *, strict: bool = False) -> "Reader":
     return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict)
+
+
+def read_times(cells: list[str]) -> list[list[datetime]]:
+    """A column of times, read in each form that fits all of it. `1/2/2026` fits two.
+
+    >>> [str(times[0]) for times in read_times(["12/1/2026 9:05", "13/1/2026 9:15"])]
+    ['2026-01-12 09:05:00']
+    """
+    with suppress(ValueError):
+        return [[datetime.fromisoformat(cell) for cell in cells]]
+    plain, readings = [re.sub(r"[\s,./-]+", " ", cell) for cell in cells], []
+    for day, clock in product(_DAYS, _CLOCKS):
+        with suppress(ValueError):
+            times = [datetime.strptime(cell, f"{day} {clock}".strip()) for cell in plain]
+            readings += [] if times in readings else [times]
+    return readings
 
 
 def as_csv(rows: Iterable[Iterable[object]], delimiter: str = ",") -> str:

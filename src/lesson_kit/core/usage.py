@@ -1,7 +1,7 @@
 """What one request used: three kinds of input, and the output."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Annotated, Any
 
 import msgspec
@@ -150,7 +150,7 @@ def read_usage(usage: Any) -> Usage:
         reported = msgspec.convert(usage, ApiUsage, from_attributes=True, strict=False)
     except msgspec.ValidationError as error:
         raise KitError(f"That is not a valid usage: {error}.") from None
-    if unknown := _unknown_counts(usage):
+    if unknown := unknown_counts(usage, ApiUsage.__struct_fields__):
         raise KitError(
             f"This usage has {', '.join(unknown)}, which the Anthropic API does not send. Other "
             "libraries count cached tokens in other ways, so pass the API's own usage, or a dict "
@@ -162,7 +162,7 @@ def read_usage(usage: Any) -> Usage:
     return reported.tidy()
 
 
-def _unknown_counts(usage: Any) -> list[str]:
+def unknown_counts(usage: Any, known: Collection[str]) -> list[str]:
     fields: Iterable[tuple[str, object]]
     if hasattr(usage, "keys") or hasattr(usage, "model_dump"):
         fields = dict(usage).items()
@@ -171,7 +171,7 @@ def _unknown_counts(usage: Any) -> list[str]:
     return [
         name
         for name, value in fields
-        if name not in ApiUsage.__struct_fields__
+        if name not in known
         and value is not None
         and re.search("token|cache", str(name), re.IGNORECASE)
     ]

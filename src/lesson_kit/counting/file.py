@@ -5,6 +5,7 @@ import json
 import re
 import textwrap
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from decimal import Decimal
 from functools import cached_property, partial
@@ -214,11 +215,16 @@ def _ranked_parts(body: Json, file: Path) -> tuple[tuple[str, int], ...]:
 
 def _saved_request(file: Path) -> tuple[Json, int]:
     """The request or list of tools in the file, as a body, and its characters; else nothing."""
-    start = next(filter(str.strip, _pieces(file, 1000)), "").lstrip()
-    if not start.startswith(("{", "[")) or file.stat().st_size > MAX_BODY_BYTES:
+    start = next(filter(str.strip, _pieces(file, 20_000)), "").lstrip()
+    is_json = start.startswith(("{", "["))
+    if not (is_json or '"jsonrpc"' in start) or file.stat().st_size > MAX_BODY_BYTES:
         return {}, 0
     text = read_text(file, max_megabytes=MAX_BODY_BYTES // 10**6)
     if not re.search('"(messages|role|input_schema|inputSchema)"', text):
+        return {}, 0
+    if tools := _tools_as_served(text, is_json=is_json):
+        return {"tools": tools, "messages": []}, len(text)
+    if not is_json:
         return {}, 0
     try:
         saved = json.loads(text)
@@ -234,6 +240,19 @@ def _saved_request(file: Path) -> tuple[Json, int]:
         case {"tools": list(tools)} if any(map(_has_a_schema, tools)):
             return {**body, "messages": []}, len(text)
     return {}, 0
+
+
+def _tools_as_served(text: str, *, is_json: bool) -> list[Json]:
+    """The tools in an MCP server's output: messages in a row, after `data:` over HTTP."""
+    tools: dict[str, Json] = {}  # a long list comes in pages, and may be asked for twice
+    # Among other output, a message must fill one line, as a server prints it.
+    starts = r"^(?=\{)" if is_json else r"^(?:data: ?)?(?=\{.*\}\s*$)"
+    for start in re.finditer(starts, text, re.MULTILINE) if '"jsonrpc"' in text else ():
+        with suppress(ValueError, RecursionError, LookupError, TypeError):
+            match json.JSONDecoder().raw_decode(text, start.end())[0]:
+                case {"jsonrpc": _, "result": {"tools": list(page)}}:
+                    tools |= {tool["name"]: tool for tool in page}
+    return list(tools.values())
 
 
 def _has_a_schema(tool: object) -> bool:

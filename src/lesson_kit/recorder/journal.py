@@ -27,8 +27,11 @@ class Journal:
         self._stated: Json = {}  # what this run has put in that heading
         # Refuse a wrong path now, before anything is spent. Only the first turn makes the file.
         check_writable(self._file)
-        if not _is_empty(self._file) and not saved.read_heading(self._file):
-            raise KitError(f"{path} holds something other than a recording; choose a new path.")
+        if not _is_empty(self._file):
+            with locked(self._file):  # Windows cannot replace a file while it is being read
+                heading = saved.read_heading(self._file)
+            if not heading:
+                raise KitError(f"{path} holds something other than a recording; choose a new path.")
 
     def save(self, session: Session) -> None:
         """Bring the file up to date with the session's turns, and with how it ended."""
@@ -75,9 +78,11 @@ class Journal:
         """The heading describes the first run. A later one adds only what must not be missed."""
         if self._run == 1:
             return saved.heading(session)
-        stopped = [f"Run {self._run} stopped early: {session.stopped}."] if session.stopped else []
-        about: Json = {"stand_in": session.stand_in, "notes": stopped}
-        return {name: value for name, value in about.items() if value}
+        about: Json = {"stand_in": True} if session.stand_in else {}
+        if session.stopped:
+            about["notes"] = [f"Run {self._run} stopped early: {session.stopped}."]
+            about["stopped_runs"] = [self._run]
+        return about
 
     def _restate(self, now: Json) -> None:
         """Change this run's share of the heading, and leave the rest as it is."""
@@ -87,8 +92,9 @@ class Journal:
         old = msgspec.json.decode(line)
         heading = {name: old[name] for name in old if name in now or name not in before}
         heading |= {name: now[name] for name in now if now[name] != before.get(name)}
-        others = [note for note in old.get("notes", ()) if note not in before.get("notes", ())]
-        heading |= {"notes": notes} if (notes := [*others, *now.get("notes", ())]) else {}
+        for name in ("notes", "stopped_runs"):  # these hold other runs' entries too
+            if others := [one for one in old.get(name, ()) if one not in before.get(name, ())]:
+                heading[name] = [*others, *now.get(name, ())]
         write_whole(self._file, msgspec.json.encode(heading) + b"\n" + turns)
         self._stated = now
 

@@ -25,7 +25,7 @@ from lesson_kit.core.text import dollars
 from lesson_kit.core.turn import MAIN, Parts
 from lesson_kit.extras.logs import claude_code, pi, plain, table
 from lesson_kit.extras.logs.count_once import count_once
-from lesson_kit.extras.logs.reading import UNREADABLE, Log, Request, entries, one_line
+from lesson_kit.extras.logs.reading import UNREADABLE, Log, Record, decode_object, entries, one_line
 
 FORMATS = (
     "a saved session, a Claude Code transcript, stream-json, a pi session, API responses as JSON "
@@ -113,7 +113,7 @@ def _open_lines(file: PathLike, log: Log) -> BinaryIO:
 
 def _reader_for(lines: Iterable[bytes]) -> Callable[..., Session | None] | None:
     objects = (line for line in islice(lines, LINES_TO_RECOGNISE) if line.lstrip()[:1] == b"{")
-    for entry in entries(objects, dict, Log("")):
+    for entry in entries(objects, decode_object, Log("")):
         kind, has_message = entry.get("type"), isinstance(entry.get("message"), dict)
         if entry.get("format") == FORMAT or entry.keys() >= {"usage", "added"}:
             return plain.read_saved
@@ -130,7 +130,7 @@ def _reader_for(lines: Iterable[bytes]) -> Callable[..., Session | None] | None:
 def _with_parts(log: Log) -> Session:
     """The session, its threads interleaved by the clock, with what each turn added."""
     if all(request.time for request in log.requests):
-        threads: dict[str, list[tuple[object, int, Request]]] = {}
+        threads: dict[str, list[tuple[object, int, Record]]] = {}
         for index, request in enumerate(log.requests):
             threads.setdefault(request.thread, []).append((request.time, index, request))
         log.requests = [request for *_, request in heapq.merge(*threads.values())]

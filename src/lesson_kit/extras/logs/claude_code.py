@@ -13,6 +13,7 @@ from typing import Annotated, Any
 
 import msgspec
 from msgspec import Raw
+from msgspec.json import Decoder
 from msgspec.structs import asdict, replace
 
 from lesson_kit.core.turn import MAIN, thread_name
@@ -20,16 +21,17 @@ from lesson_kit.core.usage import INPUT_PARTS, ApiUsage, Tokens, Usage, with_ref
 from lesson_kit.extras.logs.reading import (
     NOTHING,
     UNREADABLE,
-    Block,
     Inbox,
     Log,
-    Request,
+    Piece,
+    Record,
     Total,
     decode_blocks,
     entries,
     first_size,
     posix_time,
     stated_change,
+    usage_reader,
 )
 
 # No real text has this many characters to a token, and no tool call has so little around it.
@@ -45,13 +47,17 @@ _UNSENT = {"prompt_snapshot", "deferred_tools_record", "hook_system_message", "c
 _UNSENT_FIELDS = {"stdout", "stderr", "command", "names", "addedNames", "addedTypes", "base64"}
 
 
+class _KnownUsage(ApiUsage, forbid_unknown_fields=True, gc=False):
+    pass
+
+
 class _Message(msgspec.Struct, gc=False):
     model: str | None = None
     id: str | None = None
     content: Raw = NOTHING
     stop_reason: str | None = None
     stop_details: dict[str, Any] | None = None
-    usage: ApiUsage = msgspec.field(default_factory=ApiUsage)
+    usage: Raw = NOTHING
     diagnostics: Any = None
 
 
@@ -102,13 +108,19 @@ def read(lines: Iterable[bytes], log: Log, *, parts: bool) -> None:
     inbox = Inbox(log) if parts else None
     reader = _Reader(log, inbox)
     shape, passing_over = (_WholeLine, ()) if parts else (_Line, _USER_MESSAGES)
-    for line in entries(lines, shape, log, _TYPES, passing_over):
-        if line.type == "progress":
+    decode_line, decode_usage = Decoder(shape).decode, usage_reader(_KnownUsage, log)
+
+    def decode(raw: bytes) -> tuple[_Line, ApiUsage | None]:
+        if (line := decode_line(raw)).type == "progress":
             line = _subagents_line(line) or line
+        reply = line.message if line.type == "assistant" else None
+        return line, decode_usage(reply.usage) if reply else None
+
+    for line, usage in entries(lines, decode, log, _TYPES, passing_over):
         if inbox and isinstance(line, _WholeLine):
             reader.add_arrival(line, inbox)
-        if line.type == "assistant" and line.message:
-            reader.add_reply(line, line.message)
+        if usage and line.message:
+            reader.add_reply(line, line.message, usage)
         elif line.type in ("result", "cost-state"):
             reader.add_total(line)
     for reply in reader.latest.values():
@@ -128,20 +140,20 @@ def _subagents_line(line: _Line) -> _Line | None:
     return replace(progress.message, timestamp=time, isSidechain=True, agentId=progress.agentId)
 
 
-class _Reply(msgspec.Struct, gc=False):
+class _Unfinished(msgspec.Struct, gc=False):
     """A request whose reply may go on in later lines, each with one block of its content."""
 
-    request: Request
+    request: Record
     usage: ApiUsage  # the fullest so far
     last: _Message
     contents: list[Raw]
 
-    def take(self, message: _Message) -> bool:
+    def take(self, message: _Message, later: ApiUsage) -> bool:
         """Add the next line, unless it belongs to another request.
 
         A gateway can give every reply the same id, but one reply's lines agree on its input.
         """
-        usage, later = self.usage, message.usage
+        usage = self.usage
         if _INPUT(later) != _INPUT(usage):
             sizes = first_size(usage.tidy()), first_size(later.tidy())
             if all(sizes) and sizes[0] != sizes[1]:
@@ -174,20 +186,20 @@ class _Reply(msgspec.Struct, gc=False):
 class _Reader:
     def __init__(self, log: Log, inbox: Inbox | None) -> None:
         self.log, self.inbox = log, inbox
-        self.latest: dict[str, _Reply] = {}  # in each thread
+        self.latest: dict[str, _Unfinished] = {}  # in each thread
         self.runs: dict[str, int] = {}  # for each of stream-json's session ids
         self.chains: dict[str | None, str] = {}  # the thread of each unnamed subagent's line
         self.unnamed_subagents = 0
 
-    def add_reply(self, line: _Line, message: _Message) -> None:
+    def add_reply(self, line: _Line, message: _Message, usage: ApiUsage) -> None:
         if message.model == "<synthetic>":  # a local error message
             return
         thread = self._thread_of(line)
         reply = self.latest.get(thread)
-        if not (reply and reply.last.id == message.id and reply.take(message)):
+        if not (reply and reply.last.id == message.id and reply.take(message, usage)):
             if reply:
                 reply.finish()
-            request = Request(message.id or "", _UNCOUNTED, time=posix_time(line.timestamp))
+            request = Record(message.id or "", _UNCOUNTED, time=posix_time(line.timestamp))
             request.thread, request.totals_before = thread, len(self.log.totals)
             if line.isSidechain or line.parent_tool_use_id:
                 request.subagent = not is_summariser(thread)
@@ -196,7 +208,7 @@ class _Reader:
                 request.run, request.gaps = self.runs[line.session_id], ("output",)
             self.log.session_id = line.sessionId or line.session_id or self.log.session_id
             self.log.requests.append(request)
-            reply = self.latest[thread] = _Reply(request, message.usage, message, [message.content])
+            reply = self.latest[thread] = _Unfinished(request, usage, message, [message.content])
             if self.inbox:
                 self.inbox.deliver(request)
         if self.inbox:
@@ -225,7 +237,7 @@ class _Reader:
                 attachment = msgspec.convert(json.loads(bytes(line.attachment)), dict)
                 if (kind := str(attachment.get("type"))) not in _UNSENT:
                     text = "".join(_texts(json.loads(bytes(line.rendered)) or attachment))
-                    inbox.add(thread, "user", [Block("text", text)], target=kind)
+                    inbox.add(thread, "user", [Piece("text", text)], target=kind)
         elif line.type == "user" and line.message:
             content = decode_blocks(line.message.content)
             # stream-json does not mark the summary, but sends it first.
@@ -252,7 +264,7 @@ class _Reader:
         return thread
 
 
-def _least_length(reply: list[Block], *, finished: bool) -> int:
+def _least_length(reply: list[Piece], *, finished: bool) -> int:
     """A floor under the characters that were written. A count too low for it is a placeholder."""
     length = sum(len(block.input) if block.name else len(block.text or "") for block in reply)
     for block in () if finished else reply:  # a finished reply is doubted only for its plain text
@@ -299,7 +311,8 @@ def subagent_files(log: Log) -> Iterator[Path]:
         yield from sorted(Path(home, "subagents").rglob("agent-*.jsonl"))
     for beside in filter(Path.is_file, sorted(file.parent.glob("agent-*.jsonl"))):
         with beside.open("rb") as lines:
-            ids = {line.sessionId for line in entries(islice(lines, 10), _Line, Log(""))}
+            first = entries(islice(lines, 10), Decoder(_Line).decode, Log(""))
+            ids = {line.sessionId for line in first}
         if ids & {session_id, file.stem}:
             yield beside
 

@@ -19,7 +19,7 @@ from msgspec.structs import replace
 from lesson_kit.core import models
 from lesson_kit.core.prices import add_up
 from lesson_kit.core.usage import INPUT_PARTS, Usage
-from lesson_kit.extras.logs.reading import Log, Request, Total, first_size, grouped
+from lesson_kit.extras.logs.reading import Log, Record, Total, first_size, grouped
 
 type Marks = list[Hashable | None]  # numbers 2 to 4 above; None for what a record lacks
 type Counts = Counter[tuple[Hashable, str]]  # by model and by field of `Usage`
@@ -32,16 +32,16 @@ class _Stretch(NamedTuple):
 
     total: Total
     log: Log
-    requests: list[Request]
+    requests: list[Record]
 
 
 def count_once(logs: list[Log]) -> None:
     """Take the copies out of `logs`, and add what their totals state beyond their requests."""
     identities = _identities_without_ids(logs)
-    first: dict[Hashable, Request] = {}
+    first: dict[Hashable, Record] = {}
     stretches: list[_Stretch] = []
     for log in sorted(logs, key=_claim):
-        originals: dict[Request, Request] = {}  # for each copy in this log
+        originals: dict[Record, Record] = {}  # for each copy in this log
         for request in log.requests + log.extras:
             original = first.setdefault(request.id or identities[request], request)
             if original is not request:
@@ -70,21 +70,21 @@ def _claim(log: Log) -> tuple[object, ...]:
     return log.saved, began, ended, -len(log.requests), len(log.file), log.file
 
 
-def _take_fuller_count(original: Request, copy: Request) -> None:
+def _take_fuller_count(original: Record, copy: Record) -> None:
     """One record may have been written before the reply ended."""
     if not original.covered:
         best = max(original, copy, key=lambda one: (one.usage.output_tokens, not one.gaps))
         original.usage, original.gaps = best.usage, best.gaps
 
 
-def _identities_without_ids(logs: list[Log]) -> dict[Request, Hashable]:
+def _identities_without_ids(logs: list[Log]) -> dict[Record, Hashable]:
     """For each record with no id: the id of another record of its request, or else the first."""
     requests = [request for log in logs for request in log.requests + log.extras]
     _forget_reused_ids(requests)
     if all(request.id for request in requests):
         return {}
-    identities: dict[Request, Hashable] = {}
-    seen: dict[Hashable, tuple[Request, Marks]] = {}
+    identities: dict[Record, Hashable] = {}
+    seen: dict[Hashable, tuple[Record, Marks]] = {}
     marked = [record for log in logs for record in _with_marks(log)]
     marked.sort(key=lambda record: not record[0].id)  # those with ids first, to lend them
     for request, marks in marked:
@@ -96,7 +96,7 @@ def _identities_without_ids(logs: list[Log]) -> dict[Request, Hashable]:
     return identities
 
 
-def _forget_reused_ids(requests: list[Request]) -> None:
+def _forget_reused_ids(requests: list[Record]) -> None:
     """Some gateways give every response the same id, which then identifies nothing."""
     last = {request.id: request for request in requests}
     repeats = [request for request in requests if last[request.id] is not request]
@@ -105,7 +105,7 @@ def _forget_reused_ids(requests: list[Request]) -> None:
         request.id = "" if request.id in reused else request.id
 
 
-def _with_marks(log: Log) -> Iterator[tuple[Request, Marks]]:
+def _with_marks(log: Log) -> Iterator[tuple[Record, Marks]]:
     counts = hash(tuple(sorted((r.usage.size, r.usage.output_tokens) for r in log.requests)))
     repeats: Counter[Hashable] = Counter()
     for request in log.requests + log.extras:
@@ -128,16 +128,18 @@ def _add_surpluses(stretches: list[_Stretch], logs: list[Log]) -> None:
     """Smallest total first, since a larger one of the same session may run on from it."""
     logs_of = grouped((log for log in logs if log.session_id), attrgetter("session_id"))
     # A session's totals so far. A fork has a new session id, so it finds them by a copied request.
-    totals_of: dict[str | Request, list[Counts]] = {}
+    totals_of: dict[str | Record, list[Counts]] = {}
     for total, log, own in sorted(stretches, key=lambda one: sum(u.size for u in one.total.sums)):
         earlier = totals_of.setdefault(total.session_id, totals_of.get(own[0], []) if own else [])
         other_logs = (other for other in logs_of.get(total.session_id, ()) if other is not log)
         elsewhere = [one for other in other_logs for one in other.requests if not one.covered]
         stated = _counts((usage.model, [usage]) for usage in total.sums)
-        counted, covered = _already_counted(stated, earlier, own, elsewhere)
+        counted, covered = _already_counted(stated, earlier, own, _interrupted(total, own))
+        others = _from_other_files(_size(stated) - _size(counted), own, elsewhere)
+        counted, covered = counted + _billed(others), covered + others
         surplus = stated - counted
         earlier.append(stated)
-        log.extras += _as_extras(surplus, total, own or log.requests or [Request("", Usage())])
+        log.extras += _as_extras(surplus, total, own or log.requests or [Record("", Usage())])
         is_short = any(field == "output_tokens" for _, field in surplus)
         for request in covered:
             request.covered, totals_of[request] = True, earlier
@@ -145,37 +147,50 @@ def _add_surpluses(stretches: list[_Stretch], logs: list[Log]) -> None:
 
 
 def _already_counted(
-    total: Counts, earlier: list[Counts], own: list[Request], elsewhere: list[Request]
-) -> tuple[Counts, list[Request]]:
+    total: Counts, earlier: list[Counts], own: list[Record], interrupted: int
+) -> tuple[Counts, list[Record]]:
     """How much of `total` is counted already, and the requests that it is the first to cover.
 
-    A total may start from zero or run on from an earlier one. It is taken to include as much of
-    what went before as it has room for, so that nothing can count twice.
+    A total starts from zero or runs on from an earlier one, and does not say which. It is taken
+    to include all that it has room for, so that nothing counts twice. After a total of 1,000 and
+    one more request of 2,000:
+
+        next total   counted already   because
+        3,300        1,000 + 2,000     it has room for both; the other 300 is its surplus
+        2,300        2,000             it has no room for the 1,000, so it started from zero
+        1,500        2,000             it is too small even for the request, so it covers nothing
     """
     new = [request for request in own if not request.covered]
     counted = _billed(new)
     room = _size(total) - _size(counted)
-    # An interrupted request is logged but not totalled, so half the room for a total is enough.
-    fitting = (one for one in reversed(earlier) if one <= total and _size(one) <= 2 * room)
-    if runs_on_from := next(fitting, None):
-        counted += runs_on_from
-    elif room < 0:  # a resumed session's file also holds history that its total leaves out
+    for before in reversed(earlier):
+        if before <= total and _size(before) <= room + interrupted:
+            return counted + before, new
+    if room < 0:
         return _billed(own), []
-    elif _size(copied := _billed(one for one in own if one.covered)) <= room:
-        counted += copied
+    with_copies = _billed(own)  # a fork's file repeats requests that its parent's total covered
+    return with_copies if _size(with_copies) <= _size(total) else counted, new
 
-    # The session's other files may hold requests from before these, or from in between them.
+
+def _interrupted(total: Total, own: list[Record]) -> int:
+    """The tokens of requests that were logged but never ended, which a total leaves out."""
+    new = [request for request in own if not request.covered]
+    if total.main is None:
+        return _size(_billed(request for request in new if not request.stop_reason))
+    # A stream has no stop reasons, but its total states the main thread's share.
+    return max(0, _size(_billed(one for one in new if not one.subagent)) - total.main.size)
+
+
+def _from_other_files(room: int, own: list[Record], elsewhere: list[Record]) -> list[Record]:
+    """The session's requests from before `own`, or else from among them, if they fit in `room`."""
     times = [request.time for request in own if request.time] or [inf]
     began, ended, known = min(times), max(times), set(own)
     before = [one for one in elsewhere if one not in known and (one.time or ended) <= ended]
     between = [one for one in before if (one.time or began) >= began]
-    for others in (before, between):
-        if others and _size(with_others := counted + _billed(others)) <= _size(total):
-            return with_others, new + others
-    return counted, new
+    return next((some for some in (before, between) if _size(_billed(some)) <= room), [])
 
 
-def _billed(requests: Iterable[Request]) -> Counts:
+def _billed(requests: Iterable[Record]) -> Counts:
     usages: dict[str | None, list[Usage]] = {}
     for request in requests:
         for usage in request.usage.passes or [request.usage]:
@@ -201,13 +216,13 @@ def _same_model(model: str | None) -> Hashable:
     return models.known(model) or model
 
 
-def _as_extras(surplus: Counts, total: Total, requests: list[Request]) -> Iterator[Request]:
+def _as_extras(surplus: Counts, total: Total, requests: list[Record]) -> Iterator[Record]:
     """The surplus for each model. What the main thread's own sum leaves is the subagents'."""
     main, time = [one for one in requests if not one.subagent], requests[-1].time
     stated = total.main if total.main and total.main.size == _size(_billed(main)) else None
     for key, stated_name in {_same_model(one.model): one.model or "" for one in total.sums}.items():
         alike = [request for request in requests if _same_model(request.model) == key]
-        last = alike[-1] if alike else Request("", Usage(), stated_name.removesuffix("[1m]"))
+        last = alike[-1] if alike else Record("", Usage(), stated_name.removesuffix("[1m]"))
         rates = Usage(fast=last.usage.fast, us_only=last.usage.us_only)
         usage = replace(rates, **{field: surplus[key, field] for field in _STATED_FIELDS})
         # Input that no request explains could be anyone's, and then so could the output.
@@ -216,7 +231,7 @@ def _as_extras(surplus: Counts, total: Total, requests: list[Request]) -> Iterat
             own = min(usage.output_tokens, max(0, missing)) if set(alike) & set(main) else 0
             if usage.output_tokens > own:
                 theirs = replace(rates, output_tokens=usage.output_tokens - own)
-                yield Request("", theirs, last.model, time, subagent=True)
+                yield Record("", theirs, last.model, time, subagent=True)
             usage = replace(usage, output_tokens=own)
         if usage != rates:
-            yield Request("", usage, last.model, time)
+            yield Record("", usage, last.model, time)

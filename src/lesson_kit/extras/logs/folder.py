@@ -3,7 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator
-from datetime import date, datetime
+from datetime import date
 from decimal import Decimal
 from operator import attrgetter
 from pathlib import Path
@@ -15,14 +15,14 @@ from lesson_kit.core import models, prices
 from lesson_kit.core.content import Json
 from lesson_kit.core.errors import KitError, UnknownModel
 from lesson_kit.core.files import no_garbage_collection
-from lesson_kit.core.prices import Cost, Rates, tidy_amount
-from lesson_kit.core.session import PROVENANCE, Source
+from lesson_kit.core.prices import Cost, tidy_amount
+from lesson_kit.core.session import Session, Source, with_model
 from lesson_kit.core.terminal import progress_bar
 from lesson_kit.core.text import dollars, several
 from lesson_kit.core.usage import Usage
 from lesson_kit.extras.logs import FORMATS, Unrecognised, claude_code, read_file
 from lesson_kit.extras.logs.count_once import count_once
-from lesson_kit.extras.logs.reading import Log, Request, grouped, unattributed
+from lesson_kit.extras.logs.reading import Log, Record, grouped
 
 SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".txt", ".log", ".out")
 NOT_SEARCHED = {".git", ".venv", ".ipynb_checkpoints", "node_modules", "tool-results"}
@@ -89,7 +89,7 @@ def _remarks(totals: Json) -> Iterator[str]:
 
 
 class _Item(msgspec.Struct, gc=False):
-    """A line of the bill: some requests' counts, or a charge."""
+    """A line of the bill: one model's counts in one session, or a charge."""
 
     model: str | None
     requests: int = 0
@@ -97,8 +97,7 @@ class _Item(msgspec.Struct, gc=False):
     output_tokens: int = 0
     is_lower_bound: bool = False
     charged: Usage | None = None
-    parts: Cost | None = None
-    cost: Decimal | None = Decimal(0)
+    cost: Cost | None = Cost()
 
 
 def _totals(logs: list[Log], billed: set[Source], folder: Path, model: str | None) -> Json:
@@ -106,18 +105,17 @@ def _totals(logs: list[Log], billed: set[Source], folder: Path, model: str | Non
     bill: list[_Item] = []
     above = len(str(folder).rstrip(os.sep)) + 1
     for log in logs:
-        started, in_total = log.started, log.source in billed
-        items = list(_items(log, started, model))
+        session, in_total = with_model(log.session(), model), log.source in billed
+        started, items = session.started, list(_items(session))
         bill += items if in_total else []
         rows.append(
             {"session": log.file[above:], "started": started and started.isoformat("T", "seconds")}
             | _sum(items)
-            | {"copied_requests": log.copies, "in_total": in_total}
-            | {"source": PROVENANCE[log.source]}
+            | {"copied_requests": log.copies, "in_total": in_total, "source": session.provenance}
         )
     by_model = grouped(bill, attrgetter("model"))
     counts = prices.add_up([item.charged for item in bill if item.charged], None)
-    cost = sum((item.parts for item in bill if item.parts), Cost())
+    cost = sum((item.cost for item in bill if item.charged and item.cost), Cost())
     return {
         "source": " and ".join(sorted({row["source"] for row in rows if row["in_total"]})),
         **_sum(bill),
@@ -132,36 +130,23 @@ def _totals(logs: list[Log], billed: set[Source], folder: Path, model: str | Non
     }
 
 
-def _items(log: Log, started: datetime | None, default_model: str | None) -> Iterator[_Item]:
-    for named, requests in grouped(log.requests, attrgetter("model")).items():
-        model, unsure = named or default_model, [one for one in requests if one.gaps]
-        total = prices.add_up([one.usage for one in requests], model)
-        is_lower_bound = any("output" in one.gaps and not one.covered for one in unsure)
-        yield _Item(model, len(requests), total.size, total.output_tokens, is_lower_bound)
-        if model is None or any("cache_split" in one.gaps for one in unsure):
+def _items(session: Session) -> Iterator[_Item]:
+    """The session's own totals, a model at a time, so that an unknown price hides no other."""
+    turns = grouped(session.turns, attrgetter("model"))
+    rest = grouped(session.unattributed, attrgetter("model"))
+    for model in turns | rest:
+        own = replace(session, turns=turns.get(model, []), unattributed=tuple(rest.get(model, ())))
+        counts = len(own.turns), own.tokens_sent, own.output_tokens
+        yield _Item(model, *counts, own.cost_is_lower_bound)
+        try:
+            # An advisor or a fallback is charged to its own model, not to the request's.
+            yield from (_Item(one.model, charged=one, cost=cost) for one, cost in own.charges())
+        except UnknownModel:
             yield _Item(model, cost=None)
-        else:
-            billed = [(one.usage, model, one.time if started else None) for one in requests]
-            yield from _charges(model, prices.sums_by_rate(billed))
-    for usage in unattributed(log.extras):
-        model = usage.model or default_model
-        yield _Item(model, output_tokens=usage.output_tokens)
-        yield from _charges(model, prices.at_base_rates([replace(usage, model=model)], started))
-
-
-def _charges(model: str | None, sums: Iterator[tuple[Usage, Rates]]) -> Iterator[_Item]:
-    """An advisor or a fallback is charged to its own model, not to the request's."""
-    try:
-        for usage, rates in sums:
-            parts = prices.charge(usage, rates)
-            yield _Item(usage.model, charged=usage, parts=parts, cost=parts.total)
-    except UnknownModel:
-        yield _Item(model, cost=None)
 
 
 def _sum(items: list[_Item]) -> Json:
-    """As much of `Session.summary` as can be added up."""
-    costs = [item.cost for item in items if item.cost is not None]
+    costs = [item.cost.total for item in items if item.cost is not None]
     return {
         "requests": sum([item.requests for item in items]),
         "tokens_sent": sum([item.tokens_sent for item in items]),
@@ -230,9 +215,9 @@ def _read(file: str) -> Log:
     for turn in found.turns:
         time = None if turn.seconds is None else start and start + turn.seconds
         log.requests.append(
-            Request(turn.id, turn.usage, turn.model, time, turn.gaps, covered=found.total_is_stated)
+            Record(turn.id, turn.usage, turn.model, time, turn.gaps, covered=found.total_is_stated)
         )
-    log.extras = [Request("", usage, usage.model, start) for usage in found.unattributed]
+    log.extras = [Record("", usage, usage.model, start) for usage in found.unattributed]
     log.notes = list(found.notes)
     return log
 
@@ -255,7 +240,7 @@ def _with_subagents(logs: list[Log]) -> list[Log]:
 def _between(logs: list[Log], since: date, until: date, notes: list[str]) -> list[Log]:
     """The logs with only their requests of these days, by this computer's clock."""
 
-    def within(requests: list[Request]) -> list[Request]:
+    def within(requests: list[Record]) -> list[Record]:
         return [
             one for one in requests if one.time and since <= date.fromtimestamp(one.time) <= until
         ]

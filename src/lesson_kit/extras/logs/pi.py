@@ -10,13 +10,14 @@ from lesson_kit.core.turn import MAIN, thread_name
 from lesson_kit.core.usage import Tokens, Usage
 from lesson_kit.extras.logs.reading import (
     NOTHING,
-    Block,
     Inbox,
     Log,
-    Request,
+    Piece,
+    Record,
     decode_blocks,
     entries,
     posix_time,
+    usage_reader,
 )
 
 # The other events only repeat the message of a `message_end`.
@@ -25,12 +26,14 @@ _TYPES = (*MESSAGES, "compaction", "branch_summary", "usage")
 _STOP_REASONS = {"stop": "end_turn", "toolUse": "tool_use", "length": "max_tokens"}
 
 
-class _Usage(msgspec.Struct, gc=False):
+class _Usage(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     input: Tokens | None = None
     cacheRead: Tokens | None = None
     cacheWrite: Tokens | None = None
     output: Tokens | None = None
     cacheWrite1h: Tokens | None = None
+    totalTokens: object = None
+    cost: object = None
 
 
 class _Message(msgspec.Struct, rename="camel", gc=False):
@@ -38,7 +41,7 @@ class _Message(msgspec.Struct, rename="camel", gc=False):
     content: msgspec.Raw = NOTHING
     model: str | None = None
     response_id: str | None = None
-    usage: _Usage | None = None
+    usage: msgspec.Raw = NOTHING
     stop_reason: str | None = None
     timestamp: Annotated[float, msgspec.Meta(ge=0, le=10**14)] | None = None  # milliseconds
     tool_call_id: str | None = None
@@ -55,7 +58,7 @@ class _Line(msgspec.Struct, gc=False):
     message: _Message | None = None
     cwd: str | None = None
     summary: str | None = None
-    usage: _Usage | None = None
+    usage: msgspec.Raw = NOTHING
     model: str | None = None
     modelId: str | None = None
     content: msgspec.Raw = NOTHING
@@ -64,13 +67,19 @@ class _Line(msgspec.Struct, gc=False):
 def read(lines: Iterable[bytes], log: Log, *, parts: bool) -> None:
     log.agent, inbox = "pi", Inbox(log)
     model, run, runs = None, 1, dict[str | None, int]()
-    for line in entries(lines, _Line, log, _TYPES):
+    decode_line, decode_usage = msgspec.json.Decoder(_Line).decode, usage_reader(_Usage, log)
+
+    def decode(raw: bytes) -> tuple[_Line, _Usage]:
+        line = decode_line(raw)
+        return line, decode_usage((line.message or line).usage)
+
+    for line, usage in entries(lines, decode, log, _TYPES):
         if line.type == "session":
             log.folder, run = line.cwd or "", runs.setdefault(line.id, len(runs) + 1)
         if line.message and line.type not in MESSAGES:
             continue
-        message, thread = line.message or _Message("", usage=line.usage), thread_name(run, MAIN)
-        request = _request(message, line) if line.type in _TYPES else None
+        message, thread = line.message or _Message(""), thread_name(run, MAIN)
+        request = _request(message, line, usage) if line.type in _TYPES else None
         if message.role != "assistant":
             model = line.modelId or model
             if request:  # a summary, a tool's own request, or one that keeps the cache warm
@@ -90,12 +99,12 @@ def read(lines: Iterable[bytes], log: Log, *, parts: bool) -> None:
         log.notes.append("Summaries and tools that name no model are priced at the session's.")
 
 
-def _request(message: _Message, line: _Line) -> Request | None:
-    counts = msgspec.structs.astuple(message.usage or _Usage())
+def _request(message: _Message, line: _Line, usage: _Usage) -> Record | None:
+    counts = usage.input, usage.cacheRead, usage.cacheWrite, usage.output, usage.cacheWrite1h
     fresh, read, written, output, for_an_hour = (count or 0 for count in counts)
     if not any(counts):
         return None
-    return Request(
+    return Record(
         message.response_id or "",
         Usage(fresh, read, written, output, min(written, for_an_hour)),
         message.model,
@@ -110,7 +119,7 @@ def _add_arrival(line: _Line, thread: str, inbox: Inbox) -> None:
     if line.type == "compaction":
         inbox.compact(thread)
     if line.summary:
-        inbox.add(thread, "model", [Block("text", line.summary)], target="summary")
+        inbox.add(thread, "model", [Piece("text", line.summary)], target="summary")
     elif message is None:
         if content := decode_blocks(line.content):
             inbox.add(thread, "user", content)
@@ -118,4 +127,4 @@ def _add_arrival(line: _Line, thread: str, inbox: Inbox) -> None:
         result = decode_blocks(message.content)
         inbox.add_result(thread, message.tool_call_id, result, message.tool_name or "")
     elif not message.exclude_from_context:
-        inbox.add(thread, "user", decode_blocks(message.content) or [Block("text", message.output)])
+        inbox.add(thread, "user", decode_blocks(message.content) or [Piece("text", message.output)])

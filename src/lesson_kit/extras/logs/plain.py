@@ -1,6 +1,7 @@
 """What people record themselves: saved sessions, the API's responses, and printed lines."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -20,8 +21,9 @@ from lesson_kit.extras.logs.reading import (
     UNREADABLE,
     Inbox,
     Log,
-    Request,
+    Record,
     decode_blocks,
+    decode_object,
     entries,
     one_line,
     stated_change,
@@ -59,7 +61,7 @@ def _is_response(entry: object) -> bool:
 
 def read_responses(lines: Iterable[bytes], log: Log, *, parts: bool) -> None:
     inbox, faults, outputs = Inbox(log), Counter[str](), dict[str, int]()
-    for entry in entries(lines, dict, log):
+    for entry in entries(lines, decode_object, log):
         responses = responses_in(entry)
         if not responses and _HAS_COUNTS.search(one_line(entry)):
             faults["Log each response as response.model_dump_json()."] += 1
@@ -73,7 +75,7 @@ def read_responses(lines: Iterable[bytes], log: Log, *, parts: bool) -> None:
             # A response's count is final, so the same id with another count is another request.
             output = turn.usage.output_tokens
             name = turn.id if outputs.setdefault(turn.id, output) == output else ""
-            request = Request(name, turn.usage, model, gaps=turn.gaps, stop_reason=stop)
+            request = Record(name, turn.usage, model, gaps=turn.gaps, stop_reason=stop)
             request.changed = stated_change(response.get("diagnostics"))
             log.requests.append(request)
             if parts:
@@ -88,11 +90,12 @@ def read_responses(lines: Iterable[bytes], log: Log, *, parts: bool) -> None:
         log.notes.append(f"Skipped {several(count, 'usage')} in {Path(log.file).name}. {why}")
 
 
-_BEGUN = re.compile(r"\bturn +(\d{1,9}) *: *request +(?=\d)", re.IGNORECASE)
+_BEGUN = re.compile(r"\bturn\W*\d+\W*request\b", re.IGNORECASE)
+_UNSEEN = re.compile(r"\x1b\[[\d;]*m|[\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
 # 12345, or digits in groups: 12,345, 12.345, 12 345, 1,23,456.
-_COUNT = r"(\d+(?:,\d\d(?=,))*(?:[,.'’٬ \xa0\u2009\u202f]\d{3}(?!\d))*)"
+_COUNT = r"(\d+(?:,\d\d(?=,))*(?:[,.'’٬ ]\d{3}(?!\d))*)"
 _PRINTED = re.compile(
-    rf"{_BEGUN.pattern}{_COUNT}\s+tokens?,?\s+reply\s+{_COUNT}(?![.,]\d|\w)"
+    rf"\bturn\s+(\d{{1,9}})\s*:\s*request\s+{_COUNT}\s+tokens?,?\s+reply\s+{_COUNT}(?![.,]\d|\w)"
     r"(?: \((?:run \d+: )?((?:thread|request) \d+)\))?",
     re.IGNORECASE,
 )
@@ -101,7 +104,8 @@ _SOURCE_LABEL = re.compile(r"[(,] ?(simulated|projected|reported by the API)\b[^
 
 def read_printed(text: str, log: Log) -> None:
     """Read the lesson's lines from among any other output."""
-    text = re.sub(r"\x1b\[[\d;]*m", "", text)
+    # A web page or a chat program may put in other kinds of space, and marks that do not show.
+    text = unicodedata.normalize("NFKC", _UNSEEN.sub("", text))
     numbers: list[int] = []
     last = None
     for number, size, reply, thread in _PRINTED.findall(text):
@@ -113,7 +117,7 @@ def read_printed(text: str, log: Log) -> None:
             last = number, sent, output, thread
             numbers.append(int(number))
             usage = Usage(sent, output_tokens=output)
-            log.requests.append(Request("", usage, gaps=("cache_split",), thread=thread or MAIN))
+            log.requests.append(Record("", usage, gaps=("cache_split",), thread=thread or MAIN))
     if not numbers:
         return
     rest = _PRINTED.sub(lambda found: "\n" * found[0].count("\n"), text).split("\n")

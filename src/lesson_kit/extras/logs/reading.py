@@ -14,9 +14,10 @@ from lesson_kit.core.prices import add_up
 from lesson_kit.core.session import Agent, Session, Source
 from lesson_kit.core.text import skipped
 from lesson_kit.core.turn import MAIN, Change, Gap, Kind, Part, Parts, Restart, Turn
-from lesson_kit.core.usage import Usage
+from lesson_kit.core.usage import Usage, unknown_counts
 
 UNREADABLE = (ValueError, RecursionError, msgspec.DecodeError)
+decode_object = msgspec.json.Decoder(dict).decode
 NOTHING = msgspec.Raw(b"null")
 _BRACE, _EPOCH = ord("{"), datetime(1970, 1, 1, tzinfo=UTC)
 TOKENS_PER_CALL = 60  # around a tool call's arguments
@@ -28,7 +29,7 @@ _CHANGES: dict[str, Change] = {
 }
 
 
-class Request(msgspec.Struct, array_like=True, omit_defaults=True, eq=False, gc=False):
+class Record(msgspec.Struct, array_like=True, omit_defaults=True, eq=False, gc=False):
     """A request as one file states it. It becomes a `Turn` once copies are taken out."""
 
     id: str
@@ -75,13 +76,13 @@ class Total(msgspec.Struct, gc=False):
 
 class Log(msgspec.Struct):
     file: str
-    requests: list[Request] = []
+    requests: list[Record] = []
     notes: list[str] = []
     source: Source = "reported"
     agent: Agent | None = None
     folder: str = ""  # where the agent was started
     session_id: str = ""  # Claude Code's, which its subagents' files repeat
-    extras: list[Request] = []  # billed, but not turns: summaries, titles, a total's surplus
+    extras: list[Record] = []  # billed, but not turns: summaries, titles, a total's surplus
     totals: list[Total] = []
     stated_cost: float = 0  # in dollars, to check the kit's own sum against
     saved: bool = False  # a saved session, so perhaps made from another file
@@ -110,7 +111,7 @@ class Log(msgspec.Struct):
         return session
 
 
-def unattributed(extras: Iterable[Request]) -> tuple[Usage, ...]:
+def unattributed(extras: Iterable[Record]) -> tuple[Usage, ...]:
     """One sum for each model and rate."""
     alike = grouped(extras, lambda one: (one.model, one.usage.fast, one.usage.us_only))
     return tuple(add_up([one.usage for one in some], some[0].model) for some in alike.values())
@@ -145,7 +146,7 @@ def stated_change(diagnostics: object) -> Change | None:
 
 def entries[Entry](
     lines: Iterable[bytes],
-    shape: type[Entry],
+    decode: Callable[[bytes], Entry],
     log: Log,
     types: tuple[str, ...] = (),
     passing_over: tuple[bytes, ...] = (),
@@ -155,7 +156,7 @@ def entries[Entry](
     If `types` are given, a line of another type may have any shape. A line whose first inner
     object starts like one of `passing_over` is not even parsed.
     """
-    decode, damaged = msgspec.json.Decoder(shape).decode, []
+    damaged = []
     for number, line in enumerate(lines, 1):
         try:
             if not line.startswith(passing_over, line.find(_BRACE, 1)):
@@ -172,11 +173,38 @@ def entries[Entry](
     log.notes += skipped(damaged, log.file)
 
 
+def usage_reader[Counts: msgspec.Struct](
+    shape: type[Counts], log: Log
+) -> Callable[[msgspec.Raw], Counts]:
+    """Decodes a usage, with a note in `log` on each count that `shape` does not know.
+
+    `shape` forbids unknown fields, so that an ordinary usage needs no second look.
+    """
+    decode, known = msgspec.json.Decoder(shape).decode, shape.__struct_fields__
+
+    def read(usage: msgspec.Raw) -> Counts:
+        try:
+            return decode(usage)
+        except msgspec.ValidationError:
+            fields = msgspec.json.decode(usage, type=dict | None) or {}
+        for name in unknown_counts({name: fields[name] or None for name in fields}, known):
+            log.notes += [] if (note := unknown_count(name)) in log.notes else [note]
+        return msgspec.convert({name: fields[name] for name in known if name in fields}, shape)
+
+    return read
+
+
+def unknown_count(name: str) -> str:
+    return f"The kit does not know the count {name[:80]!r}, and left it out of the totals."
+
+
 def one_line(value: object) -> bytes:
     return json.dumps(value, ensure_ascii=False).encode(errors="replace")
 
 
-class Block(msgspec.Struct, gc=False):
+class Piece(msgspec.Struct, gc=False):
+    """One block of a message's content, as a log writes it."""
+
     type: str = ""
     text: str | None = None
     thinking: str | None = None
@@ -189,16 +217,16 @@ class Block(msgspec.Struct, gc=False):
     content: msgspec.Raw = NOTHING
 
 
-_CONTENT = msgspec.json.Decoder(list[Block] | str | None)
+_CONTENT = msgspec.json.Decoder(list[Piece] | str | None)
 
 
-def decode_blocks(content: msgspec.Raw) -> list[Block]:
+def decode_blocks(content: msgspec.Raw) -> list[Piece]:
     """Content of an unknown shape holds nothing, and what it added will show as unexplained."""
     try:
         decoded = _CONTENT.decode(content)
     except UNREADABLE:
         return []
-    return [Block("text", decoded)] if isinstance(decoded, str) else decoded or []
+    return [Piece("text", decoded)] if isinstance(decoded, str) else decoded or []
 
 
 class Inbox:
@@ -211,10 +239,10 @@ class Inbox:
         self._awaited: defaultdict[str, list[str]] = defaultdict(list)
         self._compacted: set[str] = set()
 
-    def add(self, thread: str, kind: Kind, content: list[Block], *, target: str = "") -> None:
+    def add(self, thread: str, kind: Kind, content: list[Piece], *, target: str = "") -> None:
         self._arrived[thread].append(_part(kind, content, "", target))
 
-    def add_result(self, thread: str, call: str | None, content: list[Block], tool: str) -> None:
+    def add_result(self, thread: str, call: str | None, content: list[Piece], tool: str) -> None:
         tool, target = self._calls.pop(call or "", (tool, ""))
         part = _part("tool_result", content, tool, target)
         # A tool search's result only names tools, but the model is sent their whole definitions.
@@ -229,7 +257,7 @@ class Inbox:
     def awaits_summary(self, thread: str) -> bool:
         return thread in self._compacted and not self._arrived[thread]
 
-    def deliver(self, request: Request) -> None:
+    def deliver(self, request: Record) -> None:
         """Give `request` what has arrived. Results that the log leaves out are one part."""
         thread = request.thread
         if tools := dict.fromkeys(self._awaited.pop(thread, ())):
@@ -238,10 +266,10 @@ class Inbox:
         request.restart = "compaction" if thread in self._compacted else None
         self._compacted.discard(thread)
 
-    def add_reply(self, request: Request, content: list[Block]) -> None:
+    def add_reply(self, request: Record, content: list[Piece]) -> None:
         request.reply += tuple(self._reply_part(block, request) for block in content)
 
-    def _reply_part(self, block: Block, request: Request) -> Part:
+    def _reply_part(self, block: Piece, request: Record) -> Part:
         if block.type == "thinking":
             from lesson_kit.counting.framing import tokens_behind  # a folder's totals never need it
 
@@ -257,7 +285,7 @@ class Inbox:
 
     def _target(self, raw: msgspec.Raw) -> str:
         try:
-            arguments = msgspec.json.decode(raw, type=dict)
+            arguments = decode_object(raw)
         except UNREADABLE:
             return ""
         # The log may come from another system, so its folder is cut off as text.
@@ -270,6 +298,6 @@ class Inbox:
         return attribution.target_of(relative, Path("/<project>"))
 
 
-def _part(kind: Kind, content: list[Block], tool: str, target: str) -> Part:
+def _part(kind: Kind, content: list[Piece], tool: str, target: str) -> Part:
     plain = [{"type": block.type, "text": block.text or ""} for block in content]
     return replace(attribution.content_part(kind, plain, tool=tool, target=target), text=None)

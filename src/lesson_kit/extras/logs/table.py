@@ -1,24 +1,25 @@
 """A table of counts with a row for each request, as a spreadsheet or the kit saves it."""
 
 import re
-from datetime import datetime
+from collections.abc import Iterator
 from typing import get_args
 
 import msgspec
 
 from lesson_kit.core.errors import KitError
-from lesson_kit.core.sheets import read_sheet
+from lesson_kit.core.sheets import read_sheet, read_times
 from lesson_kit.core.text import csv_cell, read_count, read_number, shorten
 from lesson_kit.core.turn import MAIN, Gap, Restart, thread_name
 from lesson_kit.core.usage import Usage
 from lesson_kit.extras.logs.plain import SOURCES, split_into_runs
-from lesson_kit.extras.logs.reading import Log, Request
+from lesson_kit.extras.logs.reading import Log, Record, posix_time, unknown_count
 
 # Each column's headings, without case, spaces, punctuation or the word "tokens".
 _HEADINGS = {
     "turn": "turn step call turnnumber turnno requestnumber requestno request#",
     "run": "run runid session sessionid conversation conversationid",
-    "time": "time timestamp date datetime createdat",
+    "date": "date day",
+    "time": "time timeutc timestamp timestamputc datetime createdat startedat sentat",
     "model": "model modelid modelname",
     "size": "size requestsize context contextsize totalinput sent",
     "input": "input in uncached uncachedinput",
@@ -34,11 +35,12 @@ _HEADINGS = {
 _COLUMNS = {heading: name for name, headings in _HEADINGS.items() for heading in headings.split()}
 _BESIDE_TOKENS = {"prompt": "size", "request": "size", "completion": "output", "total": "total"}
 _COUNTS = ("size", "input", "read", "written", "5m", "1h", "output")
+_A_TIME = "2026-12-01 10:03"
 _BLANK = ("", "-", "–", "—", "none", "null", "nan", "na", "n/a", "<na>")
 _FALSE = ("false", "0", "no", "falsch", "faux", "falso", "onwaar")
 _RESTARTS: dict[str, Restart] = {restart: restart for restart in get_args(Restart)}
 _TOTAL = re.compile(r"(grand |sub)?totals?( tokens)?( \(.*\))?|summe|gesamt")
-_STATISTICS = ("sum", "average", "avg", "mean", "median", "min", "max")
+_STATISTIC = re.compile(r"sum|average|avg|mean|median|min|max|total .*")
 
 
 def _column(heading: str) -> str | None:
@@ -64,15 +66,16 @@ def read(text: str, log: Log) -> bool:
     for line, cells in sheet.rows.items():
         named = zip(columns, cells, strict=True)
         filled = {column: cell for column, cell in named if cell.lower() not in _BLANK}
-        row = _Row(f"Line {line} of {log.file}", filled)
-        if not any(re.search(r"\d", row.cells.get(column, "")) for column in _COUNTS):
-            continue  # a rule, a footnote or the headings again
-        if _is_summary(row, cells):
-            log.notes.append(f"Left out line {line}, whose label says that it is a summary.")
-            continue
-        rows.append(row)
+        # A row with no count is a rule, a footnote or the headings again.
+        if any(re.search(r"\d", filled.get(column, "")) for column in _COUNTS):
+            rows.append(_Row(line, log.file, filled, _summary_word(cells, filled.get("turn", ""))))
+    rows = list(_without_summaries(rows, log))
+    for row in rows:
         log.source = SOURCES.get(row.cells.get("source", "").lower(), log.source)
         log.stated_cost += row.decimal("cost", sheet.delimiter) or 0
+    for heading, column in zip(sheet.headings, columns, strict=True):
+        if not column and re.search(r"\w.?tokens", heading, re.IGNORECASE):
+            log.notes.append(unknown_count(heading))
     has_cache = bool({"read", "written", "5m", "1h"} & set(columns))
     requests = {row: row.request(has_cache, sheet.delimiter) for row in rows}
     _put_in_order(requests, log)
@@ -82,15 +85,30 @@ def read(text: str, log: Log) -> bool:
     return True
 
 
-def _is_summary(row: "_Row", cells: list[str]) -> bool:
+def _summary_word(cells: list[str], turn: str) -> str:
     """Any cell may say Total. Words such as max and sum count only as the row's label."""
-    words = [cell.lower().strip("*:") for cell in cells if cell]
-    labels = words[0], row.cells.get("turn", "").lower().strip("*:")
-    if any(map(_TOTAL.fullmatch, words)) or any(label in _STATISTICS for label in labels):
-        return True
-    if any(label.startswith("total ") for label in labels):
-        raise row.fault("a label that may mean a total; write only Total, or begin another way")
-    return False
+    turn, *words = (" ".join(one.lower().split()).strip("*:") for one in (turn, *cells))
+    labels = filter(_STATISTIC.fullmatch, (next(filter(None, words), ""), turn))
+    return next(filter(_TOTAL.fullmatch, words), "") or next(labels, "")
+
+
+def _without_summaries(rows: list["_Row"], log: Log) -> Iterator["_Row"]:
+    """A label such as Max may be a tool's name too, so the row's place in the table decides."""
+    is_numbered = any(row.number is not None for row in rows)
+    plain = [row.line for row in rows if not row.label]
+    for row in rows:
+        if not row.label or row.number is not None:
+            yield row
+        elif is_numbered or _TOTAL.fullmatch(row.label):
+            log.notes.append(f"Left out line {row.line}, whose label says that it is a summary.")
+        elif plain and plain[0] < row.line < plain[-1]:
+            log.notes.append(f"Line {row.line} is labelled {row.label}, and counts as a request.")
+            yield row
+        else:
+            raise row.fault(
+                f"the label {row.label!r}, which may mean a total; remove the row, or number the "
+                "requests in a column headed turn"
+            )
 
 
 def _columns(headings: list[str], file: str) -> list[str | None] | None:
@@ -113,11 +131,22 @@ def _columns(headings: list[str], file: str) -> list[str | None] | None:
 
 
 class _Row(msgspec.Struct, eq=False):
-    place: str
+    line: int
+    file: str
     cells: dict[str | None, str]
+    label: str  # a word that may mark a summary, or ""
+
+    @property
+    def number(self) -> int | None:
+        return read_count(self.cells.get("turn", "").lower().removeprefix("turn"))
+
+    @property
+    def time(self) -> str:
+        date, time = self.cells.get("date", ""), self.cells.get("time", "")
+        return time if date in time else f"{date} {time}".strip()
 
     def fault(self, what: str) -> KitError:
-        return KitError(f"{self.place} has {what}.")
+        return KitError(f"Line {self.line} of {self.file} has {what}.")
 
     def count(self, column: str) -> int | None:
         if (cell := self.cells.get(column)) is None:
@@ -134,20 +163,12 @@ class _Row(msgspec.Struct, eq=False):
             number = read_number(cell.replace(",", "."))
         return float(number) if number is not None and 0 <= number < 10**9 else None
 
-    def time(self) -> float:
-        try:
-            return datetime.fromisoformat(self.cells.get("time", "")).timestamp()
-        except (ValueError, OverflowError, OSError):
-            raise self.fault(
-                "no time such as 2026-12-01 10:03; write the times so, or add a column headed turn"
-            ) from None
-
     def text(self, column: str) -> str | None:
         """Without the quote that kept a spreadsheet from running it."""
         cell = self.cells.get(column)
         return cell[1:] if cell and csv_cell(cell[1:]) == cell else cell
 
-    def request(self, has_cache: bool, delimiter: str) -> Request:
+    def request(self, has_cache: bool, delimiter: str) -> Record:
         size, fresh, read, written, briefly, for_an_hour, output = map(self.count, _COUNTS)
         if size is None and fresh is None:
             raise self.fault("neither a size nor an input count")
@@ -174,7 +195,7 @@ class _Row(msgspec.Struct, eq=False):
             "output": output is None or self.cells.get("output_gap", "0").lower() not in _FALSE,
             "size": self.cells.get("size_gap", "0").lower() not in _FALSE,
         }
-        return Request(
+        return Record(
             "",
             usage,
             self.text("model"),
@@ -185,24 +206,20 @@ class _Row(msgspec.Struct, eq=False):
         )
 
 
-def _put_in_order(requests: dict[_Row, Request], log: Log) -> None:
+def _put_in_order(requests: dict[_Row, Record], log: Log) -> None:
     """By turn number if every row has one, or else by time, or else as the rows stand."""
-    rows = list(requests)
-    labels = {row: row.cells.get("turn", "").lower().removeprefix("turn") for row in rows}
-    numbers = {row: read_count(label) for row, label in labels.items()}
+    rows, sizes = list(requests), [request.usage.size for request in requests.values()]
+    numbers = {row: row.number for row in rows}
     unnumbered = [row for row in rows if numbers[row] is None]
-    if any("time" in row.cells for row in rows):
-        try:
-            times = {row: row.time() for row in rows}
-        except KitError:
-            # A session grows, so only a table that shrinks may have its newest row first.
-            if unnumbered and requests[rows[0]].usage.size > requests[rows[-1]].usage.size:
-                raise
-        else:
-            log.dated, is_newest_first = True, times[rows[0]] > times[rows[-1]]
-            rows = sorted(rows[::-1] if is_newest_first else rows, key=times.__getitem__)
-            for row in rows:
-                requests[row].time = times[row]
+    written = [row.time for row in rows]
+    if any(written) and (times := _times(written, log)):
+        for row, time in zip(rows, times, strict=True):
+            requests[row].time = time
+        is_newest_first = times[0] > times[-1]
+        rows = sorted(rows[::-1] if is_newest_first else rows, key=lambda r: requests[r].time or 0)
+    # A session grows, so only a table that shrinks may have its newest row first.
+    elif any(written) and unnumbered and sizes[0] > sizes[-1]:
+        raise rows[0].fault(f"no time such as {_A_TIME}; write it so, or add a column headed turn")
     runs: dict[str | None, int] = {}
     for row in rows:
         request = requests[row]
@@ -221,7 +238,28 @@ def _put_in_order(requests: dict[_Row, Request], log: Log) -> None:
         )
 
 
-def _refuse_parts_of_sizes(rows: dict[Request, _Row], log: Log) -> None:
+def _times(cells: list[str], log: Log) -> list[float]:
+    """POSIX times if the dates are sure, or seconds from the start if only the pauses are."""
+    dated = [one for one in read_times(cells) if all(map(posix_time, one))]
+    # A clock with no date will do unless it goes back, as a column of durations would.
+    clocks = [] if dated else read_times([f"2001/1/1 {cell}" for cell in cells])
+    readings = dated or [one for one in clocks if one == sorted(one) and all(cells)]
+    posix = [[time.timestamp() for time in one] for one in readings]
+    pauses = {tuple(time - one[0] for time in one) for one in posix}
+    if len(pauses) != 1 or not re.search(r"\d[:T]\d", cells[0]):
+        cause = "may put the day or the month first" if dated[1:] else "are not all times of day"
+        log.notes.append(
+            f"The times, such as {shorten(max(cells), 30)!r}, {cause}, so the pauses between "
+            f"requests are unknown. To have them read, write each time as {_A_TIME}."
+        )
+    if len(pauses) != 1:
+        return []
+    log.dated = len(dated) == 1
+    start = 0 if log.dated else min(posix[0])
+    return [time - start for time in posix[0]]
+
+
+def _refuse_parts_of_sizes(rows: dict[Record, _Row], log: Log) -> None:
     """A request holds the reply before it, so a smaller figure is only a part of its size."""
     replies: dict[str, int] = {}
     for request in log.requests:
