@@ -75,11 +75,13 @@ def like_claude_code() -> Iterator[tuple[str, str, str]]:
         yield f"Without {group}, against its {len(held_out)}", f"{error:+.0%}", "20%"
 
 
-def command_seconds(options: str, bytecode: str) -> float:
+def command_seconds(options: str, folder: str) -> float:
     """The best of five runs, the first of which compiles what the rest will load."""
-    environment = os.environ | {"PYTHONPYCACHEPREFIX": bytecode, "PYTHONDONTWRITEBYTECODE": ""}
+    environment = os.environ | {"PYTHONPYCACHEPREFIX": folder, "PYTHONDONTWRITEBYTECODE": ""}
     command = [sys.executable, "-m", "lesson_kit", "estimate", *options.split()]
-    run = partial(subprocess.run, command, env=environment, capture_output=True, check=True)
+    run = partial(
+        subprocess.run, command, cwd=folder, env=environment, capture_output=True, check=True
+    )
     return min(timeit.repeat(run, number=1, repeat=5))
 
 
@@ -89,15 +91,17 @@ def measure() -> Iterator[tuple[str, str, str]]:
     for turns in (20, 10_000, 100_000):
         seconds = min(timeit.repeat(partial(kit.estimate, turns, cache="5m"), number=1, repeat=3))
         yield f"kit.estimate, {turns:,} turns, cached", f"{seconds * 1000:,.1f} ms", "linear"
-    with tempfile.TemporaryDirectory() as bytecode:
+    with tempfile.TemporaryDirectory() as folder:
         for options in (
             "--turns 20",
             "--turns 10000",
             "--turns 10000 --cache 5m --result 5000",
             "--session real-pi --turns 600",
+            *(f"--turns {turns} --html --csv plan.csv" for turns in (20, 1000, 10_000)),
+            "--session real-pi --html",
         ):
             yield (
                 f"lesson-kit estimate {options}",
-                f"{command_seconds(options, bytecode):.2f} s",
+                f"{command_seconds(options, folder):.2f} s",
                 "1 s",
             )

@@ -133,10 +133,10 @@ def test_the_table_of_a_log_holds_the_logs_own_bill(name):
 
 def test_the_table_says_whose_counts_they_are_and_what_cannot_run(cli):
     out = " ".join(cli("estimate", "--compare", "--turns", 200).out.split())
-    assert f"belong to {OPUS}" in out and f"{OLDER_HAIKU} counts 0.78 times as many" in out
+    assert f"belong to {OPUS}" in out and "0.78 times as many tokens on claude-sonnet-4-6" in out
     assert out.count("over the window") == 1
     out = " ".join(cli("estimate", "--compare", "--model", OLDER_HAIKU).out.split())
-    assert f"belong to {OLDER_HAIKU}" in out and f"{OPUS} counts 1.28 times as many" in out
+    assert f"belong to {OLDER_HAIKU}" in out and f"1.28 times as many tokens on {OPUS}" in out
 
 
 def test_one_command_prints_the_table_and_writes_it_and_the_page(cli, tmp_path, monkeypatch):

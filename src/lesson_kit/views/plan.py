@@ -132,11 +132,14 @@ class Plan:
 
     @property
     def whose_counts(self) -> str:
-        sentences = [f"The given token counts belong to {self.model}."]
+        others: dict[float, list[str]] = {}
         for model in self.offers:
-            if (scale := tokenizer_scale(self.model, model)) != 1:
-                sentences.append(f"For the same text, {model} counts {scale:.2f} times as many.")
-        return " ".join(sentences)
+            others.setdefault(tokenizer_scale(self.model, model), []).append(model)
+        return f"The given token counts belong to {self.model}." + "".join(
+            f" The same text is {scale:.2f} times as many tokens on {' and '.join(names)}."
+            for scale, names in others.items()
+            if scale != 1
+        )
 
     @property
     def text(self) -> str:
@@ -151,7 +154,7 @@ class Plan:
         conditions = self.offers[self.model].conditions
         notes = paragraphs(
             f"Cache ({cache}): {conditions[cache]}",
-            f"Shared prefix: {conditions[f'{cache} shared']}",
+            f"Shared prefix: {conditions[f'{cache} shared']} Some models need a longer prefix.",
             f"{self.whose_counts} Each model gets every request, and is assumed to act the same.",
         )
         return (
@@ -199,13 +202,13 @@ def _cases(session: Session, lifetime: Lifetime | None) -> Iterator[tuple[Sessio
         yield session, f"This holds if each session finds its first {found:,} tokens in the cache."
     else:
         yield session, "This holds if each session starts with an empty cache."
-    prefix, minutes = f"the same {prefix_of(first):,} tokens", SECONDS[lifetime] // 60
+    minutes = SECONDS[lifetime] // 60
     condition = (
-        f"This holds if all sessions start with {prefix}, a cache breakpoint follows them, and one "
-        f"starts at least every {minutes} minutes ({24 * 60 // minutes} a day, evenly spread)."
+        f"This holds if all sessions start with the same {prefix_of(first):,} tokens, with a cache "
+        f"breakpoint after them, and a session starts at least every {minutes} minutes."
     )
     if not shared.thread()[0].usage.cache_read_input_tokens:
-        condition = f"Starting with {prefix} saves nothing: this model cannot cache so few."
+        condition += f" It saves nothing on {first.model}, which cannot cache so few tokens."
     yield shared, condition
 
 

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import ipywidgets
+import traitlets
 
 from lesson_kit.analysis.estimate import Like, estimate, typical
 from lesson_kit.analysis.what_if import COMPARED_MODELS, overflow, what_if
@@ -27,13 +28,18 @@ SMALL_AGENT_RESULT = 4_000  # longer than mini's cap, so that the cap has someth
 type Stops = Mapping[str, Any]  # the places on a slider: what each shows, and its value
 
 
+class _Slider(ipywidgets.IntSlider):  # type: ignore[misc]
+    # The browser knows where it moved the handle, and an echo of that would delay the picture.
+    value = traitlets.CInt().tag(sync=True, echo_update=False)
+
+
 class Control(ipywidgets.HBox, ipywidgets.ValueWidget):  # type: ignore[misc]
     """One setting: a box to type it in, and a slider over its usual values."""
 
     def __init__(self, label: str, stops: Stops, value: object) -> None:
         self._names, self._values = list(stops), list(stops.values())
         self.box = ipywidgets.Text(description=label, continuous_update=False)
-        self.slider = ipywidgets.IntSlider(max=len(stops) - 1, readout=False)
+        self.slider = _Slider(max=len(stops) - 1, readout=False)
         super().__init__([self.box, self.slider], value=value)
         self.show()
         self.box.observe(self._typed, "value")
