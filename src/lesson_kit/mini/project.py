@@ -2,19 +2,22 @@
 
 import atexit
 import os
-import re
 import shutil
+import subprocess
+import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import webencodings
 from pathspec import GitIgnoreSpec
 
 from lesson_kit.core.errors import KitError
 from lesson_kit.core.files import DATA, PathLike
+from lesson_kit.mini.blanking import is_key_file
 
 SAMPLE_PROJECT = DATA / "sample_project"
 MAX_MEGABYTES, MAX_FILES = 50, 100_000
@@ -22,21 +25,8 @@ MAX_MEGABYTES, MAX_FILES = 50, 100_000
 IGNORE_FILES = (".git/info/exclude", ".gitignore", ".ignore")
 HARMLESS = {".gitignore", ".gitattributes", ".github", ".editorconfig", ".python-version"}
 GENERATED = {"__pycache__", "node_modules"}
-# These two are matched against a file's whole path, written as lower-case words.
-SECRET = re.compile(r"secret(?!ar)|credential|\bcreds|passwords|(api|private|access|ssh) ?keys?\b")
-# Ordinary code is about tokens and keys too, so these words hide only other kinds of file.
-SECRET_UNLESS_CODE = re.compile(
-    r"tokens?\b|passw|passphrase|pgpass|service ?account|kube.?config|\b(o?auth|env)\b[^/]*$"
-    r"|\b(keys?|pwd|jwt|netrc|npmrc|tfstate|tfvars|rsa|dsa|ecdsa|ed25519"
-    r"|pem|p8|p12|pfx|ppk|gpg|jks|keystore|kdbx)\b"
-)
-CODE = re.compile(
-    r"\.(pyi?|ipynb|[cm]?[jt]sx?|vue|go|rs|rb|java|kt|scala|swift|php|cs|[ch](pp)?|html|css|rst)$"
-)
-TEST_FILE = re.compile(r"(^|/)(tests?(_[^/]*)?|[^/]*_test)\.py$")
-# A key can also sit in a file with an innocent name.
-PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY(?s:.{0,20000}?)(?:-----END|\Z)")
-API_KEY = re.compile(r"sk-ant-[\w-]{8,}")
+# On these systems git, like the disk, takes Local.py for local.py.
+_as_git_spells = str.lower if sys.platform in ("win32", "darwin") else str
 
 # Each folder that has an ignore file, outermost first, and that file's rules.
 type Rules = tuple[tuple[str, GitIgnoreSpec], ...]
@@ -50,10 +40,17 @@ def scratch_copy() -> Path:
     """
     folder = Path(tempfile.mkdtemp(prefix="lesson-kit-")).resolve() / SAMPLE_PROJECT.name
     atexit.register(shutil.rmtree, folder.parent, ignore_errors=True)
-    for name, file in Project(SAMPLE_PROJECT).files("."):
+    for name, file in Project(SAMPLE_PROJECT).files(".").shown.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(file, folder / name)  # without permissions: the kit may be read-only
     return folder
+
+
+class Files(NamedTuple):
+    """Files by their names from the root, in one order on any system."""
+
+    shown: dict[str, Path]
+    left_out: list[str]  # a folder is named once, with a slash at its end
 
 
 class Project:
@@ -68,21 +65,41 @@ class Project:
         same_drive = Path(path).drive.lower() in ("", self.root.drive.lower())
         if not (same_drive and (target := (self.root / path).resolve()).is_relative_to(self.root)):
             raise KitError(f"{path} is outside the project.")
-        is_secret = not target.is_dir() and _says_secret(target.relative_to(self.root).as_posix())
-        if is_secret or self._rules_above(target) is None:
+        if self._rules_above(target) is None:
             raise KitError(f"{path} is hidden, ignored or secret, so mini leaves it alone.")
         if must_exist and not target.exists():
             raise KitError(f"There is no {path} in the project.")
         return target
 
-    def files(self, path: str) -> list[tuple[str, Path]]:
-        """Each file at or under `path`, and its name from the root, in one order on any system."""
-        start, root = self.locate(path), len(self.root.as_posix().rstrip("/")) + 1
-        walk = _walk(start, self._rules_above(start) or ()) if start.is_dir() else [start]
-        files = [(file.as_posix()[root:], file) for file in islice(walk, MAX_FILES + 1)]
-        if len(files) > MAX_FILES:
+    def files(self, path: str, globs: Sequence[str] = ()) -> Files:
+        """The files at or under `path` that match `globs`, if there are any."""
+        start, wanted = self.locate(path), GitIgnoreSpec.from_lines(globs)
+        walk = self._walk(start, self._rules_above(start) or ())
+        found = list(islice(walk, MAX_FILES + 1)) if start.is_dir() else [(self.name(start), start)]
+        if len(found) > MAX_FILES:
             raise KitError(f"There are over {MAX_FILES:,} files here; name a smaller folder.")
-        return [(name, file) for name, file in files if not _says_secret(name)]
+        if globs:
+            found = [one for one in found if one[0].endswith("/") or wanted.match_file(one[0])]
+        shown = {name: file for name, file in found if file}
+        return Files(shown, [name for name, file in found if not file])
+
+    def name(self, path: Path) -> str:
+        return path.as_posix().removeprefix(self.root.as_posix()).lstrip("/")
+
+    def _walk(self, folder: Path, rules: Rules) -> Iterator[tuple[str, Path | None]]:
+        """Each name, with None for a file or folder that is left out."""
+        with suppress(PermissionError), os.scandir(folder) as found:
+            entries, rules = sorted(found, key=lambda entry: entry.name), rules + _rules_of(folder)
+            for entry in (entry for entry in entries if entry.name != "__pycache__"):
+                path, is_folder = folder / entry.name, entry.is_dir()
+                # A link's target is listed under its own name, if it may be seen at all.
+                is_link = entry.is_symlink() or entry.is_junction()
+                if is_link or self._is_hidden(path, is_folder, rules):
+                    yield self.name(path) + "/" * is_folder, None
+                elif is_folder:
+                    yield from self._walk(path, rules)
+                elif entry.is_file():
+                    yield self.name(path), path
 
     def _rules_above(self, target: Path) -> Rules | None:
         """The ignore rules that reach `target`. None if it, or a folder above it, is hidden."""
@@ -91,10 +108,23 @@ class Project:
             rules, path = rules + _rules_of(folder), folder / part
             # Windows and macOS open a file by other spellings, which no rule would match.
             misspelt = path.exists() and part not in (entry.name for entry in folder.iterdir())
-            if misspelt or _is_hidden(path, path != target or path.is_dir(), rules):
+            if misspelt or self._is_hidden(path, path != target or path.is_dir(), rules):
                 return None
             folder = path
         return rules
+
+    def _is_hidden(self, path: Path, is_folder: bool, rules: Rules) -> bool:
+        if (path.name.startswith(".") and path.name not in HARMLESS) or path.name in GENERATED:
+            return True
+        if is_folder and any(map(os.path.exists, (path / "pyvenv.cfg", path / "conda-meta"))):
+            return True
+        if not is_folder and is_key_file(self.name(path)):
+            return True
+        for folder, spec in reversed(rules):
+            name = _as_git_spells(path.as_posix().removeprefix(folder))
+            if (is_ignored := spec.check_file(name + "/" * is_folder).include) is not None:
+                return is_ignored
+        return False
 
 
 def check_size(file: Path) -> Path:
@@ -105,61 +135,22 @@ def check_size(file: Path) -> Path:
     return file
 
 
-def visible_text(file: Path) -> str | None:
-    """A file's text with its keys blanked, and a mark for each bad byte. None if it is binary."""
+def text_in(file: Path) -> str | None:
+    """None for a binary file. The text still has its secrets."""
     with check_size(file).open("rb") as source:
-        if "\0" in _decode(start := source.read(4096)):
-            return None
-        return without_secrets(_decode(start + source.read()))
-
-
-def without_secrets(text: str) -> str:
-    text = API_KEY.sub("[secret]", text)
-    return PRIVATE_KEY.sub(lambda key: re.sub(r"[\w+/=]{16,}", "[secret]", key[0]), text)
-
-
-def _walk(folder: Path, rules: Rules) -> Iterator[Path]:
-    with suppress(PermissionError), os.scandir(folder) as found:
-        entries, rules = sorted(found, key=lambda entry: entry.name), rules + _rules_of(folder)
-        for entry in entries:
-            path = folder / entry.name
-            # A link's target is listed under its own name, if it may be seen at all.
-            if entry.is_symlink() or entry.is_junction() or _is_hidden(path, entry.is_dir(), rules):
-                continue
-            if entry.is_dir():
-                yield from _walk(path, rules)
-            elif entry.is_file():
-                yield path
-
-
-def _says_secret(path: str) -> bool:
-    """Every word of the path counts, so a backup such as keys/server2.pem.bak~ is secret too."""
-    words = re.sub(r"[^\w/]+|_|(?<=[a-z])(?=[A-Z])|(?<=[a-z]{3})(?=\d)", " ", path).lower()
-    if SECRET.search(words):
-        return not TEST_FILE.search(path)
-    return not CODE.search(path) and bool(SECRET_UNLESS_CODE.search(words))
-
-
-def _is_hidden(path: Path, is_folder: bool, rules: Rules) -> bool:
-    name = path.name
-    if (name.startswith(".") and name not in HARMLESS) or name in GENERATED:
-        return True
-    if is_folder and any(map(os.path.exists, (path / "pyvenv.cfg", path / "conda-meta"))):
-        return True
-    for folder, spec in reversed(rules):
-        verdict = spec.check_file(path.as_posix().removeprefix(folder) + "/" * is_folder)
-        if verdict.include is not None:
-            return verdict.include
-    return False
+        start = source.read(4096)
+        return None if "\0" in _decode(start) else _decode(start + source.read())
 
 
 def _rules_of_repository(root: Path) -> Rules:
     """The rules of the folders above `root`, up to the top of its git repository."""
+    if root == SAMPLE_PROJECT:
+        return ()  # the course needs all of it, whatever this user's git ignores
     top = next((up for up in (root, *root.parents) if os.path.lexists(up / ".git")), root)
     above = [up for up in reversed(root.parents) if up.is_relative_to(top)]
     rules: Rules = ()
     for folder, spec in (rule for up in above for rule in _rules_of(up)):
-        name = f"{root.as_posix().removeprefix(folder)}/"
+        name = _as_git_spells(f"{root.as_posix().removeprefix(folder)}/")
         if spec.match_file(name):
             # The user chose an ignored folder, such as an installed package. Keep the other rules.
             spec = GitIgnoreSpec([rule for rule in spec.patterns if not rule.match_file(name)])
@@ -168,12 +159,28 @@ def _rules_of_repository(root: Path) -> Rules:
 
 
 def _rules_of(folder: Path) -> Rules:
-    spec = GitIgnoreSpec([])
-    for file in filter(os.path.isfile, (folder / name for name in IGNORE_FILES)):
-        for line in _decode(file.read_bytes()).splitlines():
+    spec, files = GitIgnoreSpec([]), [folder / name for name in IGNORE_FILES]
+    if os.path.lexists(folder / ".git"):
+        files[:0] = _excludes_of(folder)
+    for file in filter(os.path.isfile, files):
+        for line in _as_git_spells(_decode(file.read_bytes())).splitlines():
             with suppress(ValueError):  # git, too, passes over a line that it cannot read
                 spec += GitIgnoreSpec.from_lines([line])
     return ((f"{folder.as_posix().rstrip('/')}/", spec),) if spec.patterns else ()
+
+
+def _excludes_of(repository: Path) -> list[Path]:
+    """The user's own ignore file, and the one that a worktree shares with its clone."""
+
+    def git(*words: str) -> str:
+        with suppress(OSError):  # git is not installed
+            answer = subprocess.run(["git", "-C", repository, *words], capture_output=True).stdout
+            return os.fsdecode(answer).strip()
+        return ""
+
+    usual = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
+    chosen = git("config", "--path", "core.excludesFile") or usual
+    return [repository / chosen, repository / git("rev-parse", "--git-path", "info/exclude")]
 
 
 def _decode(data: bytes) -> str:

@@ -11,7 +11,10 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
+
 from lesson_kit.core.errors import KitError
+from lesson_kit.mini.blanking import blanked
 from lesson_kit.mini.streaming import Tail
 
 KEPT_BYTES = 100_000  # of the output's start, and as many of its end
@@ -31,12 +34,12 @@ def run_command(command: str, folder: Path, tail: Tail, seconds: int) -> str:
                 del end[:-KEPT_BYTES]
             exit_code = process.poll()
         finally:
-            _kill_with_children(process)
+            kill_with_children(process)
     tail.show()
     if total > 2 * KEPT_BYTES:
         start[:0] = f"Only the start and end of {total:,} bytes were kept.\n".encode()
         start += b"\n[...]\n"
-    output = (start + end).decode(errors="replace").replace("\r\n", "\n")
+    output = blanked((start + end).decode(errors="replace").replace("\r\n", "\n"))
     if exit_code is None:
         raise KitError(f"The command was stopped at its limit of {seconds:,} s.\n{output}".rstrip())
     return f"Exit code {exit_code}\n{output}".rstrip()
@@ -85,7 +88,7 @@ def _read(process: subprocess.Popen[bytes]) -> bytes | None:
     os.set_blocking(process.stdout.fileno(), False)
     has_exited = process.poll() is not None
     if has_exited:
-        _kill_with_children(process)  # one left in the background could write for ever
+        kill_with_children(process)  # one left in the background could write for ever
     chunk = process.stdout.read(65_536)
     if chunk or has_exited:
         return chunk or None
@@ -96,11 +99,17 @@ def _read(process: subprocess.Popen[bytes]) -> bytes | None:
     return b""
 
 
-def _kill_with_children(process: subprocess.Popen[bytes]) -> None:
-    if sys.platform == "win32":
-        if process.poll() is None:
-            subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True)
-    else:
+def kill_with_children(process: subprocess.Popen[bytes]) -> None:
+    """End a process that was started in a session of its own, and all that it has started."""
+    children = []
+    if process.poll() is None:
+        with suppress(psutil.Error):
+            children = psutil.Process(process.pid).children(recursive=True)
+    if sys.platform != "win32":  # a group also holds the children whose parents have ended
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
+    process.kill()
+    for child in children:
+        with suppress(psutil.Error):
+            child.kill()
     process.wait()

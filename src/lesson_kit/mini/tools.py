@@ -1,67 +1,58 @@
 """What mini can do. A tool that fails gives the model an error to read; it never ends the run."""
 
+import ast
 import copy
 import inspect
+import io
 import math
 import re
 import time
+import tokenize
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from itertools import batched, chain
 from typing import Annotated, Any
 
 import msgspec
 import regex
-from pathspec import GitIgnoreSpec
 
 from lesson_kit.core.content import Json
 from lesson_kit.core.errors import KitError, whole_number
-from lesson_kit.core.files import PathLike, not_text, write_whole
+from lesson_kit.core.files import PathLike, no_garbage_collection, not_text, write_whole
 from lesson_kit.core.text import several, shorten
 from lesson_kit.mini import project as files
 from lesson_kit.mini import shell
+from lesson_kit.mini.blanking import BLANK, blanked, secrets_in
 from lesson_kit.mini.streaming import Feed, Tail
 
 type Approve = Callable[[str, Json], bool]
 Line = Annotated[int, msgspec.Meta(ge=1)]
+Limit = Annotated[int, msgspec.Meta(ge=0, le=10_000)]
 
 COMMAND_SECONDS, SEARCH_SECONDS = 120, 5
 MAX_LISTED = 100
 CHANGING_TOOLS = ("edit_file", "run_command")
 DEFINITIONS: list[Json] = []
-
-STRING_OR_COMMENT = re.compile(
-    r"#[^\n]*"
-    r'|"""(?:[^"\\]++|\\.|"(?!""))*+"""'
-    r"|'''(?:[^'\\]++|\\.|'(?!''))*+'''"
-    r'|"(?:[^"\\\n]++|\\.)*+"?'
-    r"|'(?:[^'\\\n]++|\\.)*+'?",
-    re.DOTALL,
-)
-# A match takes in the function's body, so a function nested there is never a match of its own.
-FUNCTION = re.compile(
-    r"^(?P<fixture>[ \t]*@[\w.]*fixture\b(?s:.*?)^)?"
-    r"(?P<first_line>(?P<indent>[ \t]*+)(?:async[ \t]+)?def[ \t]+(?P<test>test)?.*)"
-    r"(?:\n(?:(?P=indent)[ \t]|[ \t]*+(?![\w@])).*)*+",
-    re.MULTILINE,
-)
+JSON_TYPES: dict[object, Json] = {
+    str: {"type": "string"},
+    bool: {"type": "boolean"},
+    Sequence[str]: {"type": "array", "items": {"type": "string"}},
+    **{kind: {"type": "integer"} for kind in (Line, Line | None, Limit)},
+}
 
 
-def tool[Method: Callable[..., str]](description: str, **types: str) -> Callable[[Method], Method]:
-    """Describe a method of `Tools` to the model. Its arguments with no default are required."""
-
-    def define(method: Method) -> Method:
-        parameters = inspect.signature(method).parameters
-        properties = {
-            name: {"type": kind, **({"items": {"type": "string"}} if kind == "array" else {})}
-            for name, kind in types.items()
-        }
-        required = [name for name in types if parameters[name].default is inspect.Parameter.empty]
-        schema = {"type": "object", "properties": properties, "required": required}
-        name = method.__name__.removeprefix("_")
-        DEFINITIONS.append({"name": name, "description": description, "input_schema": schema})
-        return method
-
-    return define
+def tool[Method: Callable[..., str]](method: Method) -> Method:
+    """Describe a method of `Tools` to the model, by its docstring and its type hints."""
+    _, *parameters = inspect.signature(method).parameters.values()
+    schema = {
+        "type": "object",
+        "properties": {one.name: JSON_TYPES[one.annotation] for one in parameters},
+        "required": [one.name for one in parameters if one.default is one.empty],
+    }
+    name, description = method.__name__[1:], " ".join(str(method.__doc__).split())
+    DEFINITIONS.append({"name": name, "description": description, "input_schema": schema})
+    return method
 
 
 class Tools:
@@ -114,99 +105,85 @@ class Tools:
             text, failed = f"Error: {getattr(error, 'strerror', None) or error}", True
         return text.encode(errors="replace").decode(), failed
 
-    @tool(
-        "List the files under a folder, with their sizes. A large folder is shown one level deep.",
-        path="string",
-    )
+    @tool
     def _list_files(self, path: str = ".") -> str:
-        found = self.project.files(path)
-        paths = dict(found)
-        if len(found) > MAX_LISTED:
+        """List the files under a folder, with their sizes. A large folder is shown one level
+        deep."""
+        shown, left_out = self.project.files(path)
+        names = list(shown)
+        if len(names) > MAX_LISTED:
             depth = len(self.project.locate(path).relative_to(self.project.root).parts) + 1
-            found = [("/".join(name.split("/")[:depth]), file) for name, file in found]
+            names = ["/".join(name.split("/")[:depth]) for name in names]
         lines = [
-            f"{name} ({paths[name].stat().st_size:,} bytes)"
-            if name in paths
+            f"{name} ({shown[name].stat().st_size:,} bytes)"
+            if name in shown
             else f"{name}/ ({several(count, 'file')})"
-            for name, count in Counter(name for name, _ in found).items()
+            for name, count in Counter(names).items()
         ]
         if len(lines) > MAX_LISTED:
             lines[MAX_LISTED:] = [f"and {len(lines) - MAX_LISTED:,} more; search finds them"]
-        return "\n".join([several(len(found), "file"), *lines])
+        return "\n".join([several(len(shown), "file") + _tell_of(left_out), *lines])
 
-    @tool(
-        "Read a text file, or only start_line to end_line (from 1, inclusive).",
-        path="string",
-        start_line="integer",
-        end_line="integer",
-    )
+    @tool
     def _read_file(self, path: str, start_line: Line = 1, end_line: Line | None = None) -> str:
-        text = files.visible_text(self.project.locate(path))
-        if text is None:
+        """Read a text file, or only start_line to end_line (from 1, inclusive)."""
+        file = self.project.locate(path)
+        if (text := files.text_in(file)) is None:
             raise KitError(f"{path} is not a text file.")
-        lines = text.removesuffix("\n").split("\n")
+        lines = blanked(text, file.name).removesuffix("\n").split("\n")
         end_line = min(end_line or len(lines), len(lines))
         if start_line > end_line:
             raise KitError(f"That range is empty; {path} has {len(lines):,} lines.")
         heading = f"{path}, lines {start_line:,} to {end_line:,} of {len(lines):,}"
         return "\n".join([heading, *lines[start_line - 1 : end_line]])
 
-    @tool(
-        "Count lines that match a regex, and show the first few. In Python, code_only "
-        "skips strings and comments; tests_only keeps tests.",
-        pattern="string",
-        path="string",
-        globs="array",
-        limit="integer",
-        code_only="boolean",
-        tests_only="boolean",
-    )
+    @tool
     def _search(
         self,
         pattern: str,
         path: str = ".",
         globs: Sequence[str] = (),
-        limit: Annotated[int, msgspec.Meta(ge=0, le=10_000)] = 50,
+        limit: Limit = 50,
         code_only: bool = False,
         tests_only: bool = False,
     ) -> str:
-        matcher, wanted = Matcher(pattern), GitIgnoreSpec.from_lines(globs)
+        """Count lines that match a regex, and show the first few. In Python, code_only skips
+        strings and comments; tests_only keeps tests."""
+        matcher, found = Matcher(pattern), self.project.files(path, globs)
         counts: Counter[str] = Counter()
         shown: list[str] = []
         unread = 0
-        for name, file in self.project.files(path):
+        for name, file in found.shown.items():
             try:
-                text = files.visible_text(file) if not globs or wanted.match_file(name) else None
-            except (OSError, KitError):
-                text, unread = None, unread + 1
-            if not text:
-                continue
-            as_python = (code_only or tests_only) and name.endswith((".py", ".pyi"))
-            code = _python_lines(text, tests_only=tests_only) if as_python else text
-            if numbers := matcher.line_numbers(code):
+                text = searched = files.text_in(file) or ""
+                if (code_only or tests_only) and name.endswith((".py", ".pyi")):
+                    searched = _tests_in(text) if tests_only else _code_in(text)
+            except (OSError, KitError, SyntaxError, tokenize.TokenError, RecursionError):
+                text, unread = "", unread + 1
+            # Secrets are blanked first, or the count of matches would tell if a guess was right.
+            if text and (numbers := matcher.line_numbers(blanked(searched, file.name))):
                 counts[name] = len(numbers)
-            if to_show := numbers[: limit - len(shown)]:
-                lines = text.split("\n")
-                shown += (f"{name}:{n}: {shorten(lines[n - 1], 200)}" for n in to_show)
+                if to_show := numbers[: limit - len(shown)]:
+                    lines = blanked(text, file.name).split("\n")
+                    shown += (f"{name}:{n}: {shorten(lines[n - 1], 200)}" for n in to_show)
         # The total comes first, where no cap can cut it off.
         heading = f"{several(counts.total(), 'matching line')} in {several(len(counts), 'file')}"
         if unread:
-            heading += f"; skipped {several(unread, 'file')} too large or locked"
+            heading += f"; skipped {several(unread, 'file')} too large, locked or not valid Python"
         if counts:
             most = (f"{name} ({count:,})" for name, count in counts.most_common(3))
             heading += f"; most in {', '.join(most)}"
-        if left_out := counts.total() - len(shown):
-            shown.append(f"and {left_out:,} more")
-        return "\n".join([heading, *shown])
+        if more := counts.total() - len(shown):
+            shown.append(f"and {more:,} more")
+        return "\n".join([heading + _tell_of(found.left_out), *shown])
 
-    @tool(
-        "Replace old, which must occur once in the file, with new. An empty old makes a new file.",
-        path="string",
-        old="string",
-        new="string",
-    )
+    @tool
     def _edit_file(self, path: str, old: str, new: str) -> str:
+        """Replace old, which must occur once in the file, with new. An empty old makes a new
+        file."""
         file = self.project.locate(path, must_exist=bool(old))
+        if new.count(BLANK) > old.count(BLANK):
+            raise KitError(f"{BLANK} stands for a value that is hidden, so it cannot be written.")
         if not old:
             if file.exists():
                 raise KitError(f"{path} already exists; give the text to replace as old.")
@@ -218,16 +195,37 @@ class Tools:
             raise not_text(path) from None
         if "\r\n" in text and (old not in text or "\n" not in old):
             old, new = (part.replace("\r\n", "\n").replace("\n", "\r\n") for part in (old, new))
-        # Counted as mini sees the file too, or trial edits could spell out a blanked secret.
-        count = text.count(old) if old in files.without_secrets(text) else 0
-        if count != 1:
-            raise KitError(f"old occurs {count:,} times in {path}, and must occur once.")
-        write_whole(file, text.replace(old, new, 1))
+        write_whole(file, _edited(text, old, new, file.name))
         return f"Edited {path}."
 
-    @tool("Run a shell command in the project folder.", command="string")
+    @tool
     def _run_command(self, command: str) -> str:
+        """Run a shell command in the project folder."""
         return shell.run_command(command, self.project.root, Tail(self._feed), self._seconds)
+
+
+def _tell_of(left_out: list[str]) -> str:
+    folders = sum(name.endswith("/") for name in left_out)
+    counts = {"file": len(left_out) - folders, "folder": folders}
+    what = " and ".join(several(count, noun) for noun, count in counts.items() if count)
+    return what and f"; left out {what} as hidden, ignored or secret"
+
+
+def _edited(text: str, old: str, new: str, name: str) -> str:
+    """`text` with `old` replaced. No edit can find, change or uncover a secret."""
+    secrets = secrets_in(text, name)
+    edges = [0, *chain.from_iterable(secrets), len(text)]
+    visible = list(batched(edges, 2))
+    if (count := sum(text.count(old, *part) for part in visible)) != 1:
+        hint = f" It cannot include a value that is shown as {BLANK}." if BLANK in old else ""
+        raise KitError(f"old occurs {count:,} times in {name}, and must occur once.{hint}")
+    at = max(text.find(old, *part) for part in visible)
+    edited = text[:at] + new + text[at + len(old) :]
+    shift = len(new) - len(old)
+    moved = {(a + shift, b + shift) if a > at else (a, b) for a, b in secrets}
+    if not moved <= set(secrets_in(edited, name)):
+        raise KitError("That edit would change or uncover a secret. Ask the user to make it.")
+    return edited
 
 
 def _checked(method: Callable[..., str], arguments: Json) -> dict[str, Any]:
@@ -243,20 +241,35 @@ def _checked(method: Callable[..., str], arguments: Json) -> dict[str, Any]:
     return given
 
 
-def _python_lines(source: str, *, tests_only: bool) -> str:
-    """Python with no strings or comments, or only each test's first line. No line is moved."""
+def _tests_in(source: str) -> str:
+    """Only the first line of each test, in its place. A fixture or a nested function is no test."""
+    lines = source.split("\n")
+    kept = [""] * len(lines)
+    # Python warns of things in the source, such as a needless backslash.
+    with warnings.catch_warnings(action="ignore"), no_garbage_collection():
+        nodes: list[ast.AST] = [ast.parse(source)]
+    for node in nodes:
+        if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            nodes += (part for part in ast.iter_child_nodes(node) if not isinstance(part, ast.expr))
+        elif node.name.startswith("test") and not any(map(_is_fixture, node.decorator_list)):
+            kept[node.lineno - 1] = lines[node.lineno - 1]
+    return "\n".join(kept)
 
-    def first_line_of_test(function: re.Match[str]) -> str:
-        kept = function["first_line"] if function["test"] and not function["fixture"] else ""
-        return kept + "\n" * function[0].count("\n")
 
-    def blank(text: re.Match[str]) -> str:
-        # What follows a string of several lines must not look like the start of a statement.
-        line_ends = "\n" * text[0].count("\n")
-        return f'{line_ends}""' if line_ends else ""
+def _is_fixture(decorator: ast.expr) -> bool:
+    function = decorator.func if isinstance(decorator, ast.Call) else decorator
+    return ast.unparse(function).endswith("fixture")
 
-    code = STRING_OR_COMMENT.sub(blank, source)
-    return FUNCTION.sub(first_line_of_test, code) if tests_only else code
+
+def _code_in(source: str) -> str:
+    """Python without its strings and comments. No line is moved."""
+    lines = source.split("\n")
+    for token in reversed(list(tokenize.generate_tokens(io.StringIO(source).readline))):
+        if token.type in (tokenize.STRING, tokenize.FSTRING_MIDDLE, tokenize.COMMENT):
+            (first, start), (last, end) = token.start, token.end
+            rest = lines[first - 1][:start] + "\n" * (last - first) + lines[last - 1][end:]
+            lines[first - 1 : last] = rest.split("\n")
+    return "\n".join(lines)
 
 
 class Matcher:
