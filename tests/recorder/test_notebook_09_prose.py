@@ -1,4 +1,6 @@
-"""What notebook 9 says in words about the figures in its cells."""
+"""Notebook 9: what it says about its figures, and what a learner will change in it."""
+
+import re
 
 import nbformat
 import pytest
@@ -6,64 +8,78 @@ import pytest
 import lesson_kit as kit
 from lesson_kit.core.files import NOTEBOOKS
 
+CELLS = nbformat.read(NOTEBOOKS / "09_your_own_agent.ipynb", as_version=4).cells
+CODE = [cell.source for cell in CELLS if cell.cell_type == "code"]
 
-def run_rehearsals(edit=lambda code: code):
-    """The names that the notebook's first part leaves, after a learner's `edit` to each cell."""
+
+def run(until, old="", new=""):
+    """Run the cells until one sets the name `until`, with a learner's edit. Returns the names."""
+    assert old in "".join(CODE)
     names = {}
-    for cell in nbformat.read(NOTEBOOKS / "09_your_own_agent.ipynb", as_version=4).cells:
-        if cell.cell_type == "code" and "lean" not in names:
-            exec(edit(cell.source).replace("kit.plot.sizes(first)", ""), names)
+    for code in CODE:
+        if until not in names:
+            exec(code.replace(old, new).replace("kit.plot.sizes(first)", ""), names)
     return names
 
 
-def test_three_tools_run_for_twenty_turns_and_the_cache_saves_what_was_advised():
-    names = run_rehearsals()
-    first, cached = names["first"], names["cached"]
-    advice = kit.report(first).advice
-    assert len(first.sizes) == 20
-    assert len({tool for turn in first.turns for tool in turn.called}) == 3
-    assert [one.kind for one in advice] == ["cache", "result", "budget", "model"]
-    assert float(advice[0].saved) == pytest.approx(float(first.cost - cached.cost), rel=0.01)
-    assert advice[0].saved + advice[1].saved > first.cost
-    assert first.peak == cached.peak == names["lean"].peak > 8_000
-
-
-def test_keeping_the_last_lines_of_the_log_meets_the_target():
-    names = run_rehearsals(lambda code: code.replace("join(lines)", "join(lines[-20:])"))
-    assert names["lean"].peak < 8_000
+@pytest.fixture(scope="module")
+def names():
+    return run("chat")
 
 
 @pytest.fixture(scope="module")
-def pi():
-    return kit.load("real-pi")
+def advice(names):
+    return {one.kind: one for one in kit.report(names["first"]).advice}
 
 
-def test_the_worst_of_several_hundred_results_is_an_early_read_carried_to_the_end(pi):
-    calls = kit.calls(pi)
-    worst = calls.iloc[0]
-    assert 300 < len(calls) < 900
-    assert (worst.call, worst.turn + worst.times_sent - 1) == ("read", len(pi.turns))
-    assert worst.turn <= 10
-    assert worst.cost / float(pi.cost) == pytest.approx(0.1, abs=0.02)
+def test_three_tools_run_for_twenty_turns_and_the_cache_saves_most(names, advice):
+    first = names["first"]
+    assert len(first.sizes) == 20
+    assert len({tool for turn in first.turns for tool in turn.called}) == 3
+    assert list(advice) == ["cache", "result", "budget", "model"]
+    assert advice["cache"].saved + advice["result"].saved > first.cost
 
 
-def test_a_write_is_over_twelve_times_a_read(pi):
-    rates = kit.rates(pi.turns[0].model)
-    assert 12 < rates.cache_write / rates.cache_read < 13
+@pytest.mark.parametrize("kind", ["cache", "model"])
+def test_advice_that_is_pasted_saves_what_it_said(names, advice, kind):
+    option = re.search(r'Pass (\w+=(?:\{.*?\}|".*?"))', advice[kind].text)[1]
+    saved = names["first"].cost - eval(f"rehearse({option})", names).cost
+    assert float(saved) == pytest.approx(float(advice[kind].saved), rel=0.01)
+    assert option.partition("=")[2] in "".join(CODE)
 
 
-def test_misses_are_nearly_half_the_bill_and_seldom_follow_a_pause(pi):
-    misses = kit.cache_misses(pi)
-    assert 0.45 < misses.cost.sum() / float(pi.cost) < 0.5
-    assert round(misses.cost.sum() / kit.calls(pi).cost.max()) == 4
-    assert 0 < (misses.cause == "expired").sum() < len(misses) / 5
+def test_compacting_at_the_advised_size_saves_more_than_it_said(names, advice):
+    budget = re.search(r"passes ([\d,]+) tokens", advice["budget"].text)[1]
+    assert f"budget={budget.replace(',', '_')})" in "".join(CODE)
+    assert names["first"].cost - names["tried"]["compacting"].cost > advice["budget"].saved
 
 
-def test_misses_read_nothing_and_nearly_always_follow_the_user(pi):
-    missed = [pi.turns[number - 1] for number in kit.cache_misses(pi).turn]
-    assert {turn.usage.cache_read_input_tokens for turn in missed} == {0}
-    assert sum("user" in [part.kind for part in turn.added] for turn in missed) > 0.9 * len(missed)
+def test_only_the_advised_cap_meets_the_target(names, advice):
+    assert all(session.peak > 0.9 * names["first"].peak for session in names["tried"].values())
+    assert "10,000 characters in the tool" in advice["result"].text
+    capped = run("first", "join(lines)", "join(lines)[-10_000:]")["first"]
+    assert capped.peak < 9_000 < names["lean"].peak
+    saved = names["first"].cost - capped.cost
+    assert float(saved) == pytest.approx(float(advice["result"].saved), rel=0.02)
 
 
-def test_pi_gets_other_advice_than_the_rehearsal(pi):
-    assert kit.report(pi).advice[0].kind == "cache_miss"
+@pytest.mark.parametrize("value", ["17", "None", "{(1, 2): {3}}"])
+def test_a_tool_may_return_any_value(value):
+    assert run("first", "list(range(101, 118))", value)["first"].finished
+
+
+def test_a_cut_call_or_a_short_loop_is_an_error_and_not_well_done(names):
+    with pytest.raises(kit.KitError, match=r"find_orders.*max_tokens"):
+        names["rehearse"](max_tokens=20)
+    with pytest.raises(RuntimeError, match="not done"):
+        run("first", "range(50)", "range(19)")
+
+
+def test_the_last_request_of_the_chat_is_the_largest(names):
+    chat = names["chat"]
+    assert len(chat.sizes) == 5 and chat.sizes[-1] == chat.peak
+    assert chat.answer == "You are welcome."
+
+
+def test_the_real_log_gets_other_advice_than_the_rehearsal(advice):
+    assert kit.report(kit.load("real-compaction")).advice[0].text[:15] != advice["cache"].text[:15]
