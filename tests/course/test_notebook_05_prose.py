@@ -53,7 +53,7 @@ def test_a_shared_prefix_saves_mini_little_and_a_support_bot_most_of_its_bill(fi
 def test_the_page_is_made_from_the_learners_run(five):
     assert five.page.name == "plan.html"
     assert f"first request of a session is {five.mine.sizes[0]:,} tokens" in five.plan.html
-    assert "4 requests of mini (simulated)" in five.plan.html
+    assert "from mini (simulated)" in five.plan.html
 
 
 def test_the_solution_raises_when_no_cap_can_fit():

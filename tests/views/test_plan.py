@@ -266,8 +266,9 @@ CONTRASTS = """() => {
 
 @pytest.mark.parametrize("theme", ["light", "dark"])
 def test_the_page_fits_a_phone_and_is_readable_in_each_theme(page_from, theme):
-    page = page_from("--like claude-code --per-day 900000", color_scheme=theme)
+    page = page_from("--like claude-code --per-day 2000", color_scheme=theme)
     assert page.evaluate("document.documentElement.scrollWidth") == 360
+    assert page.get_by_role("region").evaluate("table => table.scrollWidth == table.clientWidth")
     contrasts = page.evaluate(CONTRASTS)
     assert min(one if theme == "dark" else 1 / one for one in contrasts) >= 4.5
 

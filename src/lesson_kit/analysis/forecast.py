@@ -90,9 +90,7 @@ def forecast(
     thread = with_gaps_filled(start, model).thread()
     ends = turn_ends(thread)[:turns]
     known, to_come = thread[: ends[-1]], turns - len(ends)
-    origin = (
-        f"It goes on from {several(len(known), 'request')} of {start.name} ({start.provenance})."
-    )
+    origin = f"It goes on from {start.name} ({start.provenance})."
     notes = (*assumptions(start, model), *([origin] if start is sizes else start.notes))
     so_far = Session("forecast", "projected", known, start.started, notes=notes)
     so_far = replace(so_far, credit=start.credit, agent=start.agent, limits=start.limits)
@@ -158,8 +156,7 @@ def _step_parts(step: int, reply: int) -> tuple[Part, ...]:
 def _carried_on(session: Session, step: int, more: int) -> Session:
     """With `more` turns like its own: the same model, replies, pauses, cache and budget."""
     known, last = session.turns, session.turns[-1]
-    replies = (known[end - 1].usage.output_tokens for end in turn_ends(known))
-    reply = round(fmean(replies))
+    reply = round(fmean(known[end - 1].usage.output_tokens for end in turn_ends(known)))
     pause = median([(b.seconds or 0) - (a.seconds or 0) for a, b in pairwise(known)] or [0])
     lifetime, smallest = lifetime_of(known), smallest_cacheable(last.model)
     only_a_prefix = resends_history(known)
@@ -192,8 +189,9 @@ def _carried_on(session: Session, step: int, more: int) -> Session:
         )
         turns.append(turn)
     longer = replace(session, turns=[*known, *turns])
-    budget = session.limits.budget if session.limits and more else None
-    return replay(longer, Changes(budget=budget)) if budget else longer
+    budget = session.limits and session.limits.budget
+    compacts = more and budget and longer.peak > budget
+    return replay(longer, Changes(budget=budget)) if compacts else longer
 
 
 def _notes(start: Session, so_far: Session, expected: Session, turns: int) -> Iterator[str]:

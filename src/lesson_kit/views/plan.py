@@ -62,7 +62,7 @@ class Plan:
     def bills(self) -> Iterator[str]:
         """A sentence for the service on its own model. With a cache there are two."""
         bound = "at least " * self.session.cost_is_lower_bound
-        for session, condition in _cases(self.session, self.cache):
+        for _, session, condition in _cases(self.session, self.cache):
             day, month = map(dollars, self.day_and_month(session.cost))
             yield (
                 f"At {several(self.per_day, 'session')} a day: {bound}{day} a day, and {month} in "
@@ -75,32 +75,22 @@ class Plan:
         if self.stops[-1] > self.turns:
             later = self._longer(self.stops[-1]).thread()[len(whole.thread()) :]
             whole = replace(whole, turns=[*whole.turns, *later])
-        return {
-            one: self._offer(whole, one) for one in dict.fromkeys([self.model, *COMPARED_MODELS])
-        }
+        names = dict.fromkeys([self.model, *COMPARED_MODELS])
+        return {model: self._offer(whole, model) for model in names}
 
     def _offer(self, whole: Session, model: str) -> Offer:
-        stretches, conditions = {}, {}
+        costs, conditions = {}, {}
         for lifetime in (None, *SECONDS):
             cache = UNCHANGED if lifetime == self.cache else lifetime
             replayed = replay(whole, Changes(model=model, cache=cache))
-            names = lifetime or "none", f"{lifetime} shared"
-            for name, (session, condition) in zip(names, _cases(replayed, lifetime), strict=False):
-                stretches[name], conditions[name] = self._stretches(session), condition
-        largest, too_long = (
-            [one.peak for one in stretches["none"]],
-            overflow(replayed, self.session),
-        )
-        return Offer(
-            list(accumulate(one.tokens_sent for one in stretches["none"])),
-            largest,
-            [not too_long or peak <= too_long.window for peak in accumulate(largest, max)],
-            {
-                name: list(accumulate((s.cost for s in ones), _add))
-                for name, ones in stretches.items()
-            },
-            conditions,
-        )
+            for name, session, condition in _cases(replayed, lifetime):
+                stretches, conditions[name] = self._stretches(session), condition
+                costs[name] = list(accumulate((one.cost for one in stretches), _add))
+        # A cache changes no sizes, so the last replay stands for all.
+        sent = list(accumulate(one.tokens_sent for one in stretches))
+        largest, too_long = [one.peak for one in stretches], overflow(replayed, self.session)
+        fits = [not too_long or peak <= too_long.window for peak in accumulate(largest, max)]
+        return Offer(sent, largest, fits, costs, conditions)
 
     def _stretches(self, session: Session) -> list[Session]:
         """The session cut after each stop. A subagent's requests go with the turn before them."""
@@ -173,9 +163,8 @@ class Plan:
 
         main = self.session.thread()
         steps = [after.size - before.size for before, after in pairwise(main) if not after.restart]
-        pauses = [
-            b.seconds - a.seconds for a, b in pairwise(main) if a.seconds is not None and b.seconds
-        ]
+        times = [turn.seconds for turn in main if turn.seconds is not None]
+        pauses = [after - before for before, after in pairwise(times)]
         prices_of = (self.session.started or date.today()).strftime("%Y-%m-%d")
         values = {"days": DAYS_A_MONTH, "most_per_day": MOST_PER_DAY, "prices_of": prices_of}
         return render("views/templates/plan.html", plan=self, steps=steps, pauses=pauses, **values)
@@ -192,16 +181,15 @@ def _add(total: Dollars, more: Dollars) -> Dollars:
     return None if total is None or more is None else tidy_amount(total + more)
 
 
-def _cases(session: Session, lifetime: Lifetime | None) -> Iterator[tuple[Session, str]]:
-    """The session by itself and, with a cache, among others. Each comes with its condition."""
+def _cases(session: Session, lifetime: Lifetime | None) -> Iterator[tuple[str, Session, str]]:
+    """The session alone and, with a cache, among others. Each has a name and a condition."""
     if lifetime is None:
-        yield session, "Every request is paid for in full, with no cache."
+        yield "none", session, "Every request is paid for in full, with no cache."
         return
     first, shared = session.thread()[0], with_shared_prefix(session)
-    if found := first.usage.cache_read_input_tokens:
-        yield session, f"This holds if each session finds its first {found:,} tokens in the cache."
-    else:
-        yield session, "This holds if each session starts with an empty cache."
+    found = first.usage.cache_read_input_tokens
+    start = f"{found:,} tokens already in the cache" if found else "an empty cache"
+    yield lifetime, session, f"This holds if each session starts with {start}."
     minutes = SECONDS[lifetime] // 60
     condition = (
         f"This holds if all sessions start with the same {prefix_of(first):,} tokens, with a cache "
@@ -209,7 +197,7 @@ def _cases(session: Session, lifetime: Lifetime | None) -> Iterator[tuple[Sessio
     )
     if not shared.thread()[0].usage.cache_read_input_tokens:
         condition += f" It saves nothing on {first.model}, which cannot cache so few tokens."
-    yield shared, condition
+    yield f"{lifetime} shared", shared, condition
 
 
 def plan(session: Session, per_day: int = 1) -> Plan:
