@@ -170,6 +170,45 @@ def test_the_dearest_bar_is_labelled_as_a_miss_when_it_is_one():
     assert "cache miss: 39,647 tokens paid for again" in words(plot.cost(session))
 
 
+def conversations(*usages):
+    turns = [
+        Turn(usage, (Part("prefix", 900), Part("user", usage.size - 900)), kit.MODEL, f"chat {n}")
+        for n, usage in enumerate(usages)
+    ]
+    return kit.Session("chats", "simulated", turns)
+
+
+WRITES, READS = Usage(2, 0, 998), Usage(100, 900, 0)
+
+
+@pytest.mark.parametrize("draw", [plot.strips, plot.input_parts, plot.cost])
+def test_a_cache_that_is_written_but_never_read_is_named_in_the_title(draw):
+    never = "written but never read"
+    assert never in draw(kit.estimate(turns=5, cache="5m", gap=600)).title
+    assert never in draw(conversations(WRITES, WRITES)).title
+    # Here the first conversation never reads, but the second reads what it wrote.
+    assert never not in draw(conversations(WRITES, READS)).title
+    assert never not in draw(job(cached=True)).title
+    assert never not in draw(job()).title
+
+
+def test_a_strip_runs_from_the_read_part_to_the_full_price_part():
+    chart = plot.strips(conversations(WRITES, Usage(30, 900, 70), READS), most=2)
+    pieces = {
+        bars.get_label(): [(bar.get_x(), bar.get_width()) for bar in bars]
+        for bars in chart.ax.containers
+    }
+    assert pieces == {
+        "read": [(0, 0), (0, 900)],
+        "written": [(0, 998), (900, 70)],
+        "full price": [(998, 2), (970, 30)],
+    }
+    [messages_begin] = chart.ax.lines
+    assert list(messages_begin.get_xdata()) == [900, 900]
+    assert chart.title == "3 requests cost $0.0062, and read 60% of their tokens from the cache"
+    assert "request 2: 900 read, 70 written, 30 full price" in words(chart)
+
+
 def test_the_quiz_gives_nothing_away():
     chart = plot.sizes(job(), quiz=True)
     assert not any("589,600" in text or "read_file" in text for text in [*words(chart), chart.alt])

@@ -1,6 +1,5 @@
 """Notebook 6's help desk: a long policy, a scripted model with a clock, and a day of customers."""
 
-import json
 from collections.abc import Iterator
 from decimal import Decimal
 from itertools import cycle, takewhile
@@ -158,7 +157,9 @@ def _wastes(one: Json, other: Json) -> Iterator[tuple[str, str]]:
             "Every request starts with the policy, but there is no breakpoint between the policy "
             "and the first text that differs. A breakpoint stands at the end of a block.",
         )
-    if '"ttl": "1h"' not in json.dumps(shared or one):
+    markers = (place.get("cache_control") for place in [*_blocks(one), one])
+    first_marker: Json = next(filter(None, markers), {})
+    if first_marker.get("ttl") != "1h":
         yield "a cache that expires", "The policy's cache is gone before the next customer comes."
 
 

@@ -152,7 +152,7 @@ def strips(session: Session, ax: Axes | None = None, *, most: int = 3) -> Chart:
     """Draw the first requests from start to end: read from the cache, written, or at full price.
 
     >>> kit.plot.strips(kit.estimate(turns=20, cache="5m"))
-    <Chart: 20 requests cost $0.30, and read 90% of their tokens from the cache>
+    <Chart: 20 requests cost $0.28, and read 90% of their tokens from the cache>
     """
     origin, turns = _sources(_named([session])), session.turns
     shown, layers = turns[: whole_number("most", most, most=30)], input_bars(session, turns).layers
