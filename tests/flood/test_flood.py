@@ -1,10 +1,15 @@
 """The lab, really run. Each trial is another process, so the tests share one set of them."""
 
+import _thread
 import json
 import re
 import sys
+import threading
+import time
+from contextlib import suppress
 
 import nbformat
+import psutil
 import pytest
 
 import lesson_kit as kit
@@ -103,8 +108,47 @@ def test_only_the_replay_buffers_own_limit_keeps_memory_flat(trials):
 def test_a_trial_that_fails_says_why_and_the_next_one_runs():
     broken = flood.Plan("no such job", 1, (), 10, 0)
     with pytest.raises(kit.KitError, match="KeyError: 'no such job'"):
-        flood._carry_out(broken)
+        flood._carry_out(broken, threading.Event())
     assert flood.run(size=300).outcome == "finished"
+
+
+def is_running(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+
+
+def wait_until(is_done):
+    deadline = time.monotonic() + 60
+    while not is_done():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+@pytest.mark.parametrize("together", [False, True], ids=["run", "run_each"])
+def test_an_interrupt_stops_the_trial_and_its_command(together, monkeypatch):
+    endless = {"job": "output", "size": 10**10, "fixes": flood.FIXES}
+    workers, started, take_worker = [], [], flood._worker
+
+    def noted_worker():
+        workers.append(psutil.Process((worker := take_worker()).pid))
+        return worker
+
+    def has_a_command():
+        started[:] = [one for worker in workers for one in (worker, *worker.children(True))]
+        with suppress(psutil.Error):
+            return any("block" in " ".join(process.cmdline()) for process in started)
+
+    def interrupt():
+        wait_until(has_a_command)
+        _thread.interrupt_main()
+
+    monkeypatch.setattr(flood, "_worker", noted_worker)
+    threading.Thread(target=interrupt, daemon=True).start()
+    with pytest.raises(KeyboardInterrupt):
+        flood.run_each(dict.fromkeys("abc", endless)) if together else flood.run(**endless)
+    # A trial that was left to finish would keep its worker, or start the third.
+    wait_until(lambda: not any(map(is_running, started)))
+    assert len(workers) == 1 + together
 
 
 def test_the_command_is_as_long_as_asked():

@@ -1,5 +1,6 @@
 """agent.py as a learner takes it home: one file, with plain functions as its tools."""
 
+import runpy
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import pytest
 
 import lesson_kit as kit
 from lesson_kit import mini
+from lesson_kit.course import bank
 from lesson_kit.mini.agent import Agent, Stopped
 from lesson_kit.offline import Reply, ToolCall
 from lesson_kit.offline.scripts import LONG_JOB
@@ -55,6 +57,19 @@ def test_a_copy_does_the_long_job_where_the_kit_cannot_be_imported(server, tmp_p
     assert answer.endswith(kit.load("long-job").answer.rpartition("I repriced")[2])
     sizes = [int(line.split()[3].replace(",", "")) for line in lines]
     assert len(sizes) == len(server.keys) and max(sizes) > 150_000 > sizes[-1]
+
+
+def test_a_copy_passes_the_trials_of_the_course(tmp_path):
+    copy = runpy.run_path(shutil.copyfile(mini.agent.__file__, tmp_path / "my_agent.py"))
+
+    def agent(client, task, tools, budget):
+        return copy["Agent"](client, task, tools, budget).loop()
+
+    def careless(client, task, tools, budget):
+        return copy["Agent"](client, task, tools, budget, max_tokens=1_000).loop()
+
+    key = bank.find("write-a-safe-loop").question().key
+    assert [key.mark(one).result for one in (agent, careless)] == ["right", "wrong"]
 
 
 def test_arguments_are_checked_and_every_result_is_sent_as_text(model):

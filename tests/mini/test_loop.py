@@ -1,6 +1,7 @@
 import re
 import threading
 import typing
+from concurrent.futures import ThreadPoolExecutor
 
 import anthropic
 import httpx2
@@ -333,6 +334,17 @@ def test_saving_goes_beside_notes_or_a_paid_recording_and_says_so_once(tmp_path,
     assert file.read_bytes() == before
     assert kit.load(tmp_path / "run-2.jsonl").sizes == session.sizes
     assert capsys.readouterr().err.count("run-2.jsonl") == 1
+
+
+def test_runs_that_save_to_one_file_together_keep_every_turn(tmp_path):
+    def run(_):
+        return mini.run(kit.connect(), "Count the tests.", save=tmp_path / "run.jsonl", quiet=True)
+
+    with ThreadPoolExecutor(4) as pool:
+        sessions = list(pool.map(run, range(4)))
+    saved = kit.load(tmp_path / "run.jsonl")
+    assert [len(turns) for turns in saved.threads.values()] == [4, 4, 4, 4]
+    assert saved.tokens_sent == sum(session.tokens_sent for session in sessions)
 
 
 def test_a_run_that_fails_at_once_leaves_no_file(model, tmp_path):

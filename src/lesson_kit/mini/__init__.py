@@ -16,7 +16,7 @@ from lesson_kit.mini.streaming import Bounds, EventKind, Feed, Printer
 from lesson_kit.mini.tools import COMMAND_SECONDS, Approve, Tools
 from lesson_kit.mini.watched import SYSTEM, WatchedAgent
 from lesson_kit.recorder import watch
-from lesson_kit.recorder.journal import check_writable
+from lesson_kit.recorder.journal import Journal
 
 if TYPE_CHECKING:
     from anthropic import Anthropic
@@ -73,8 +73,8 @@ def run(
 
     `max_turns` counts requests, including those for a summary. `max_tokens` is the longest reply;
     live, each request reserves it against the spending limit. mini can edit files and run commands
-    only if given `approve(name, arguments)`, which must return True for each use. `save` is a file
-    that holds the session after every turn. `feed` gets each event, and `quiet` prints none.
+    only if given `approve(name, arguments)`, which must return True for each use. Each turn is
+    added to the file `save`, as in `kit.watch`. `feed` gets each event, and `quiet` prints none.
 
     >>> session = kit.mini.run(kit.connect(), "Count the tests.", quiet=True)
     >>> print(session.answer)
@@ -83,8 +83,7 @@ def run(
     global _latest
     if not isinstance(task, str) or not task.strip():
         raise KitError("The task must be some text, such as 'Count the tests.'")
-    if save is not None:
-        check_writable(save)  # before anything is spent
+    journal = None if save is None else Journal(save, lenient=True)
     cap = settings.OUTPUT_CAP if cap is ... else cap
     budget = settings.CONTEXT_BUDGET if budget is ... else budget
     limits = Limits(
@@ -112,9 +111,8 @@ def run(
     printer = Printer()
 
     def save_and_print(kind: EventKind, text: str) -> None:
-        nonlocal save
-        if save and kind in ("turn", "end") and session.turns:
-            save = session.save(save)  # which may be beside the path that was asked for
+        if journal and kind in ("turn", "end"):
+            journal.save(session)
         if not quiet:
             printer.show(kind, text)
 

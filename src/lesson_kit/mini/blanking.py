@@ -38,7 +38,7 @@ KEY_LINE = re.compile(r"(?<!\\)[A-Za-z0-9+/]{16,}=*")
 PASSWORD = "password|passwd|passphrase|secret|passwort|contraseña|senha|пароль|密码|パスワード|رمز"
 KEY = r"(api|access|account|private|secret|signing|encryption|master) ?keys?"
 ANYTHING, ONE_WORD = r"(?s).*\w.*", r"(?=.*[^\W\d])\S{6,}"
-RANDOM = r"(?!.*://)\S*?(?=[a-zA-Z]*\d)(?=\d*[a-zA-Z])[a-zA-Z\d]{8}\S*"  # letters mixed with digits
+RANDOM = r"(?!.*://)\S*?(?=[a-zA-Z]*\d)(?=\d*[a-zA-Z])[a-zA-Z\d]{8}\S*"  # letters with digits
 # A name says what it holds in its last word: `db password` is a secret, and `password url` is not.
 END = r"( (base|value|hash|prod|production|live|staging|dev|test|old|new))*$"
 SECRET, TOKEN = rf"({PASSWORD}|passwords|{KEY}){END}", rf"(?<!per )token{END}"
@@ -70,9 +70,10 @@ BLOCK = re.compile(r"[|>][-+]?\n+( +)(.*(?:\n+\1.*)*)")  # YAML's value of sever
 REST_OF_LINE = re.compile(r"(?:\S| {1,9}(?![#\s])){0,9999}")
 WORD = re.compile(r"[^\s\"'`;&<\\]{0,9999}")
 FIELD, NUMBER = re.compile(r"[^\s,{}\[\]]{0,9999}"), re.compile(r"\d{4,}\b")
+# A switch, a call, or a placeholder such as ${PASSWORD}.
 NOT_A_LITERAL = re.compile(
     r"(?i:true|false|yes|no|null|none|str)\W?|[\w.]+(\(.*[(),]|\[.*\]\W*)|![a-zA-Z]+ .*"
-    r"|\$[A-Z_]+|\$?\{+ *[\w.()\[\]| ]*\}+\W*|\$\(.*\)|%\(?\w*\)?[s%]|<[^<>]*>|\[\w+\]"  # placeholders
+    r"|\$[A-Z_]+|\$?\{+ *[\w.()\[\]| ]*\}+\W*|\$\(.*\)|%\(?\w*\)?[s%]|<[^<>]*>|\[\w+\]"
 )
 
 

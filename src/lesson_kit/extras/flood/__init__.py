@@ -6,10 +6,11 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import suppress
 from pathlib import Path
 from subprocess import PIPE, STDOUT, Popen
+from threading import Event
 from typing import Any
 
 import msgspec
@@ -20,6 +21,7 @@ from lesson_kit.core.text import printable
 from lesson_kit.extras.flood.jobs import JOBS, heredoc_client
 from lesson_kit.extras.flood.trial import FIXES, MB, OUTCOMES, Plan, Sample, Trial, plot, table
 from lesson_kit.mini import SAMPLE_PROJECT
+from lesson_kit.mini.shell import kill_with_children
 
 __all__ = ["FIXES", "Trial", "heredoc_client", "plot", "run", "run_each", "table"]
 
@@ -46,6 +48,12 @@ def run(
     >>> kit.flood.run("heredoc", ["short label"], size=3_000).outcome
     'finished'
     """
+    return _carry_out(_plan(job, fixes, size, seconds, memory_limit_mb), Event())
+
+
+def _plan(
+    job: str, fixes: Iterable[str], size: int | None, seconds: int, memory_limit_mb: int | None
+) -> Plan:
     if job not in JOBS:
         raise KitError(f"There is no job {job!r}; choose from {list(JOBS)}.")
     fixes = (fixes,) if isinstance(fixes, str) else tuple(fixes)
@@ -58,8 +66,7 @@ def run(
         memory_limit = MB * whole_number("memory_limit_mb", memory_limit_mb, least=50, most=250)
     _, usual, least, most = JOBS[job]
     size = whole_number("size", usual if size is None else size, least=least, most=most)
-    seconds = whole_number("seconds", seconds, most=600)
-    return _carry_out(Plan(job, size, fixes, seconds, memory_limit))
+    return Plan(job, size, fixes, whole_number("seconds", seconds, most=600), memory_limit)
 
 
 def run_each(trials: Mapping[str, Mapping[str, Any]]) -> dict[str, Trial]:
@@ -69,38 +76,51 @@ def run_each(trials: Mapping[str, Mapping[str, Any]]) -> dict[str, Trial]:
     >>> trials["longer"].last.events - trials["short"].last.events
     100
     """
+    plans = {}
     for name, arguments in trials.items():
         try:
-            inspect.signature(run).bind(**arguments)
+            (given := inspect.signature(run).bind(**arguments)).apply_defaults()
         except TypeError as error:
             raise KitError(f"The trial {name!r} needs run's arguments: {error}.") from None
-    done = {}
-    with progress_bar("Running the lab", len(trials)) as advance, ThreadPoolExecutor(2) as pool:
-        results = pool.map(lambda arguments: run(**arguments), trials.values())
-        for name, trial in zip(trials, results, strict=True):
-            done[name] = trial
-            advance(1)
-    return done
+        plans[name] = _plan(**given.arguments)
+    pool, called_off = ThreadPoolExecutor(2), Event()
+    try:
+        running = {name: pool.submit(_carry_out, plan, called_off) for name, plan in plans.items()}
+        with progress_bar("Running the lab", len(plans)) as advance:
+            for trial in running.values():
+                while wait([trial], timeout=0.1).not_done:
+                    pass  # Windows cannot interrupt one long wait
+                advance(1)
+        return {name: trial.result() for name, trial in running.items()}
+    finally:
+        called_off.set()
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _carry_out(plan: Plan) -> Trial:
-    worker: Any = _worker()
-    samples, said = [], "it gave no reason"
+def _carry_out(plan: Plan, called_off: Event) -> Trial:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         project = shutil.copytree(SAMPLE_PROJECT, Path(scratch, "project"))
-        worker.stdin.write(msgspec.json.encode([plan, str(project)]) + b"\n")
-        worker.stdin.flush()
-        for line in worker.stdout:
-            if line.startswith(b"["):
-                samples.append(msgspec.json.decode(line, type=Sample))
-            elif line.startswith(b"exit "):
-                code = int(line.split()[1])
-                _idle_workers.append(worker)
-                break
-            elif b"Error" in line:
-                said = printable(line.decode(errors="replace").strip())
-        else:  # the worker ran the trial itself, or failed
-            code = worker.wait()
+        worker: Any = _worker()
+        samples, said, code = [], "it gave no reason", None
+        try:
+            worker.stdin.write(msgspec.json.encode([plan, str(project)]) + b"\n")
+            worker.stdin.flush()
+            for line in worker.stdout:
+                if called_off.is_set():
+                    raise CancelledError
+                if line.startswith(b"["):
+                    samples.append(msgspec.json.decode(line, type=Sample))
+                elif line.startswith(b"exit "):
+                    code = int(line.split()[1])
+                    _idle_workers.append(worker)
+                    break
+                elif b"Error" in line:
+                    said = printable(line.decode(errors="replace").strip())
+            else:  # the worker ran the trial itself, or failed
+                code = worker.wait()
+        finally:
+            if code is None:  # interrupted
+                kill_with_children(worker)
     if code not in OUTCOMES or not samples:
         raise KitError(f"The lab's process ended with code {code}: {said}")
     return Trial(plan, OUTCOMES[code], samples)
