@@ -100,6 +100,8 @@ class _Visit:
         """How the bot failed this customer."""
         for request in self.requests:
             text = _text(request)
+            if any(other in text for other in CUSTOMERS if other != self.customer):
+                yield f"A request for {self.customer} held another customer's name."
             needed = {"the whole policy": POLICY, "the name": self.customer, "the time": self.now}
             if self.questions[1] in text:
                 needed["the first question"] = self.questions[0]
@@ -107,8 +109,6 @@ class _Visit:
             for what, words in needed.items():
                 if words not in text:
                     yield f"A request for {self.customer} did not hold {what}."
-            if any(other in text for other in CUSTOMERS if other != self.customer):
-                yield f"A request for {self.customer} held another customer's name."
             if request["model"] != COURSE_MODEL:
                 yield f"Keep the model `{COURSE_MODEL}`. A cheaper one would only hide the waste."
         if not isinstance(self.returned, list | tuple) or list(self.returned) != self.answers:
