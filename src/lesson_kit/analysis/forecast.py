@@ -189,7 +189,7 @@ def _carried_on(session: Session, step: int, more: int) -> Session:
         )
         turns.append(turn)
     longer = replace(session, turns=[*known, *turns])
-    budget = session.limits and session.limits.budget
+    budget = session.limits.budget if session.limits else None
     compacts = more and budget and longer.peak > budget
     return replay(longer, Changes(budget=budget)) if compacts else longer
 

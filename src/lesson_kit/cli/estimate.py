@@ -108,7 +108,7 @@ def _estimated(given: dict[str, Any]) -> Projection:
     session = kit.estimate(**given)
     # A log's usual sizes depend on how many of its turns are read, so they are settled here.
     usual = typical(given.get("like"), given.pop("turns", 20))
-    settled = {"reply": usual.reply, "result": usual.result} | given
+    settled: dict[str, Any] = {"reply": usual.reply, "result": usual.result} | given
     return session, None, partial(kit.estimate, **settled)
 
 
@@ -118,7 +118,7 @@ def _replayed(given: dict[str, Any], sizes: Text, log: Text) -> Projection:
     if others := given.keys() - {"turns", *WHAT_IF_OPTIONS}:
         name = min(others).replace("big_reads", "big_read").replace("_", "-")
         raise KitError(f"--{name} does not go with --sizes or --session; leave it out.")
-    start = kit.load(str(log)) if sizes is None else _sizes(sizes)
+    start: Any = kit.load(str(log)) if sizes is None else _sizes(sizes)
     forecast = partial(kit.forecast, start, model=given.pop("model", None) if sizes else None)
     ahead = forecast(given.pop("turns", 20)) if sizes is not None or "turns" in given else None
 

@@ -13,11 +13,12 @@ from msgspec.structs import replace
 
 from lesson_kit.analysis.estimate import turn_ends, with_shared_prefix
 from lesson_kit.analysis.forecast import forecast
-from lesson_kit.analysis.replay import lifetime_of, prefix_of, replay, tokenizer_scale
+from lesson_kit.analysis.replay import lifetime_of, prefix_of, replay
 from lesson_kit.analysis.what_if import COMPARED_MODELS, overflow, with_gaps_filled
 from lesson_kit.core.cache import SECONDS, Lifetime
 from lesson_kit.core.errors import whole_number
 from lesson_kit.core.files import PathLike, save_file
+from lesson_kit.core.models import tokenizer_scale
 from lesson_kit.core.prices import tidy_amount
 from lesson_kit.core.session import Session
 from lesson_kit.core.settings import UNCHANGED, Changes
