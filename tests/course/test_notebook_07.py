@@ -78,12 +78,12 @@ def test_each_fix_turns_its_group_green_and_the_file_does_the_long_job(learner):
     assert learner.long_job().cost < plain.cost / 3
 
 
-def test_returning_in_place_of_raising_turns_three_endings_red(learner):
+def test_returning_in_place_of_raising_fails_three_endings(learner):
     learner.edit(
         'raise RuntimeError(f"The reply ended early: {response.stop_reason}")',
         "return text_of(response)",
     )
-    explained = re.findall(r"\*\*❌ (.*?)\.\*\*", learner.run('load(), "endings"'))
+    explained = re.findall(r"\*\*✗ (.*?)\.\*\*", learner.run('load(), "endings"'))
     assert explained == ["A cut call", "A cut answer", "A refusal"]
 
 

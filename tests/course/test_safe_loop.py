@@ -270,7 +270,7 @@ def test_a_group_is_explained_with_what_the_agent_printed_there(capsys):
     show_trials(agent_in(loud), "results")
     shown = capsys.readouterr().out
     assert shown.count("calling") == shown.count("How often:") == 3
-    assert (shown.count("✅"), shown.count("❌")) == (8, 13 + 3)
+    assert (shown.count("✓"), shown.count("✗")) == (8, 13 + 3)
 
 
 def test_a_wrong_group_or_a_called_agent_gets_a_clear_error():

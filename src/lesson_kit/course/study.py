@@ -264,4 +264,8 @@ def show(markdown: str, colour: str = BLUE) -> None:
         return
     style = f"border-left:4px solid {colour};padding:0.6em 1em 0.1em;max-width:50em"
     box = f'<div style="{style}">{to_html(markdown)}</div>'
+    for sign, tint in {"✓": GREEN, "✗": ORANGE}.items():  # an item of a list of results
+        box = re.sub(
+            f"{sign}\u00a0[^ ,<]+", rf'<span style="background:{tint}55">\g<0></span>', box
+        )
     sys.modules["IPython.display"].display({"text/html": box, "text/plain": markdown}, raw=True)

@@ -53,7 +53,7 @@ def show_trials(agent: Code, group: str | None = None) -> None:
 
     >>> show_trials(lambda client, task, tools, budget: "Done!", "errors")
     Your agent passes **0 of 21** trials...
-    **❌ A tool fails.** ... Your agent returned `'Done!'` without sending a request...
+    **✗ A tool fails.** ... Your agent returned `'Done!'` without sending a request...
     """
     from lesson_kit.course.bank.safe_loop.trials import MISTAKEN_IDEAS, run_trials
     from lesson_kit.course.study import GREEN, ORANGE, show
@@ -71,10 +71,10 @@ def _report(outcomes: "list[Outcome]", explain: "list[Outcome]") -> str:
     passed = sum(not one.fault for one in outcomes)
     lines = [f"Your agent passes **{passed} of {len(outcomes)}** trials (simulated).\n"]
     for group, members in groupby(outcomes, lambda one: one.trial.group):
-        marks = (f"{'❌' if fault else '✅'} {trial.name}" for trial, fault in members)
+        marks = (f"{'✗' if fault else '✓'} {trial.name}" for trial, fault in members)
         unbroken = (mark.replace(" ", "\N{NO-BREAK SPACE}") for mark in marks)
-        lines.append(f"- **{group}:** " + "\N{EN SPACE} ".join(unbroken))
+        lines.append(f"- **{group}:** " + ", ".join(unbroken))
     for trial, fault in explain:
-        heading = f"**❌ {trial.name.capitalize()}.**"
+        heading = f"**✗ {trial.name.capitalize()}.**"
         lines.append(f"\n{heading} {trial.happens} {fault} *How often: {trial.how_often}*")
     return "\n".join(lines)
