@@ -18,7 +18,7 @@ def run(until, old="", new=""):
     names = {}
     for code in CODE:
         if until not in names:
-            exec(code.replace(old, new).replace("kit.plot.sizes(first)", ""), names)
+            exec(code.replace(old, new).replace("plot.sizes(first)", ""), names)
     return names
 
 
