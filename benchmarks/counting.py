@@ -10,7 +10,7 @@ import tempfile
 import time
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,7 @@ from lesson_kit.core.usage import read_usage
 from lesson_kit.counting.framing import FRAMINGS, Framing
 from lesson_kit.counting.request import Uncountable
 from lesson_kit.offline import SimulatedAPI
+from lesson_kit.recordings import record
 
 REAL = Path(__file__).resolve().parents[2] / "shared" / "real"
 PLAIN_CTOK = "import ctok, sys; ctok.token_count(open(sys.argv[1], encoding='utf-8').read(), '4.8')"
@@ -45,6 +46,7 @@ def measure() -> Iterator[Figure]:
     else:
         yield "Accuracy", "not measured", "needs the recordings at ../shared/real"
     yield from rehearsals()
+    yield from large_request()
     yield from speed()
 
 
@@ -137,15 +139,32 @@ def cache_agreement(rows: list[Row]) -> Figure:
 
 def rehearsals() -> Iterator[Figure]:
     rehearse(2)  # loads the tokenizer and the prices
-    for turns, target in ((20, "0.1 s"), (200, "3 s")):
-        gc.collect()  # or the rehearsal pays for collecting the recordings
-        started = time.process_time()
-        rehearse(turns)
-        yield (
-            f"A watched rehearsal of {turns} turns, CPU",
-            f"{time.process_time() - started:.2f} s",
-            target,
-        )
+    yield "mini's job of 20 turns, CPU", cpu(lambda: record("first-job")), "0.5 s"
+    yield "A watched rehearsal of 20 turns, CPU", cpu(lambda: rehearse(20)), "0.1 s"
+    yield "A watched rehearsal of 200 turns, CPU", cpu(lambda: rehearse(200)), "3 s"
+
+
+def large_request() -> Iterator[Figure]:
+    client, _ = watch(connect())
+    messages: Any = [{"role": "user", "content": python_source()[:2_500_000]}]
+
+    def send() -> None:
+        client.messages.create(model=COURSE_MODEL, max_tokens=100, messages=messages)
+
+    yield "A watched request of 2.5 MB of Python, CPU", cpu(send), "3 s"
+    yield "  sent again", cpu(send), "0.2 s"
+
+
+def cpu(work: Callable[[], object]) -> str:
+    gc.collect()  # or the work pays for collecting the recordings
+    started = time.process_time()
+    work()
+    return f"{time.process_time() - started:.2f} s"
+
+
+def python_source() -> str:
+    sources = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
+    return "".join(source.read_text(encoding="utf-8") for source in sources)
 
 
 def rehearse(turns: int) -> None:
@@ -163,8 +182,7 @@ def rehearse(turns: int) -> None:
 
 
 def speed() -> Iterator[Figure]:
-    sources = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
-    code = "".join(source.read_text(encoding="utf-8") for source in sources)
+    code = python_source()
     command = ["-m", "lesson_kit", "count", "--json"]
     with tempfile.TemporaryDirectory() as folder:
         small, large = Path(folder, "small.py"), Path(folder, "large.py")
