@@ -21,11 +21,11 @@ from lesson_kit.core.models import MODEL, claude
 MAX_BODY_BYTES = 32_000_000
 
 
-class Malformed(KitError):
-    """The body does not have the shape of a request."""
+class Unreadable(KitError):
+    """The body is not a request that the counter can read."""
 
 
-class Uncountable(KitError):
+class Uncountable(Unreadable):
     """The request holds something that only the real API can count."""
 
     def __init__(self, what: str) -> None:
@@ -180,7 +180,7 @@ def read_request(body: Json) -> Request:
     except msgspec.ValidationError as error:
         problem, _, place = str(error).partition(" - at `$")
         path = ".".join(re.findall(r"\w+", place)) or "request"
-        raise Malformed(f"{path}: {problem}") from None
+        raise Unreadable(f"{path}: {problem}") from None
     request.tools = [read_tool(tool, f"tools.{index}") for index, tool in enumerate(request.tools)]
     for index, block in enumerate(blocks(request.system)):
         _check_fields(block, {"type": str, "text": str}, f"system.{index}")
@@ -217,7 +217,7 @@ def _read_block(block: Json, path: str) -> Json:
     if isinstance(content, str | None):
         return block
     if not isinstance(content, list):
-        raise Malformed(f"{path}.content: Input should be a string or a list of blocks")
+        raise Unreadable(f"{path}.content: Input should be a string or a list of blocks")
     inner = [_read_block(each, f"{path}.content.{index}") for index, each in enumerate(content)]
     return {**block, "content": inner}
 
@@ -225,11 +225,11 @@ def _read_block(block: Json, path: str) -> Json:
 def _check_fields(value: Any, fields: Mapping[str, type], path: str) -> None:
     for name, kind in fields.items():
         if not isinstance(value, dict) or name not in value:
-            raise Malformed(f"{path}.{name}: Field required")
+            raise Unreadable(f"{path}.{name}: Field required")
         if not isinstance(value[name], kind):
-            raise Malformed(f"{path}.{name}: Input should be a {kind.__name__}")
+            raise Unreadable(f"{path}.{name}: Input should be a {kind.__name__}")
     if not isinstance(value.get("cache_control"), dict | None):
-        raise Malformed(f'{path}.cache_control: Input should be {{"type": "ephemeral"}}')
+        raise Unreadable(f'{path}.cache_control: Input should be {{"type": "ephemeral"}}')
 
 
 def betas_in(headers: Mapping[str, Any]) -> list[str]:

@@ -16,14 +16,7 @@ from lesson_kit.core.session import CLOCK_HEADER, PROGRESS_HEADER, SIMULATED_HEA
 from lesson_kit.core.settings import LONGEST_REPLY
 from lesson_kit.core.usage import Usage
 from lesson_kit.counting.layout import Layout
-from lesson_kit.counting.request import (
-    MAX_BODY_BYTES,
-    Malformed,
-    Request,
-    Uncountable,
-    betas_in,
-    read_request,
-)
+from lesson_kit.counting.request import MAX_BODY_BYTES, Request, Unreadable, betas_in, read_request
 from lesson_kit.offline import scripts
 from lesson_kit.offline.rehearsal import ListScript, ScriptOrSteps, check_fit
 from lesson_kit.offline.reply import Reply, Script, Written, events, write
@@ -74,7 +67,7 @@ class SimulatedAPI(httpx2.MockTransport):
         request_id = self._new_id("req")
         try:
             response = self._route(request)
-        except (Refusal, Malformed, Uncountable) as fault:
+        except (Refusal, Unreadable) as fault:
             refusal = fault if isinstance(fault, Refusal) else Refusal(str(fault))
             error = {"type": "error", "error": refusal.error, "request_id": request_id}
             response = httpx2.Response(refusal.status, json=error)
