@@ -57,6 +57,22 @@ def test_a_real_client_is_finished_when_its_reply_ended_normally(is_finished, st
     assert is_finished(session) == (stop in ("end_turn", "stop_sequence"))
 
 
+@pytest.mark.parametrize("stops", [("max_tokens", "end_turn"), ("end_turn", "max_tokens")], ids=str)
+def test_of_lone_requests_the_last_one_counts(is_finished, stops):
+    client, session = kit.watch(replying(*(message(stop_reason=stop) for stop in stops)))
+    for _ in stops:
+        client.messages.create(**ASK)
+    assert is_finished(session) == (stops[-1] == "end_turn")
+
+
+def test_a_loop_that_gave_up_is_not_hidden_by_a_later_reply(is_finished):
+    client, session = rehearsal(lambda request: Reply("Hi.", calls=SCRIPT[:1]))
+    work(client, turns=2)
+    work(client, "Give it a title.", tools=[])
+    assert session.turns[-1].stop_reason == "end_turn"
+    assert not is_finished(session)
+
+
 @pytest.mark.parametrize("events", [3, None])
 def test_a_stream_must_reach_its_end(is_finished, events):
     client, session = kit.watch(client_of(lambda request: streamed([sse(text_events()[:events])])))
@@ -90,6 +106,15 @@ def test_every_run_in_a_file_must_finish(tmp_path, turns):
     for limit in turns:
         work(rehearsal(path=tmp_path / "runs.jsonl")[0], turns=limit)
     assert kit.load(tmp_path / "runs.jsonl").finished == (min(turns) == 4)
+
+
+def test_a_later_run_whose_error_was_swallowed_is_not_finished(tmp_path):
+    work(rehearsal(path=tmp_path / "runs.jsonl")[0])
+    client, _ = rehearsal(path=tmp_path / "runs.jsonl")
+    work(client)
+    with suppress(kit.KitError):
+        work(client, "Look again.", max_tokens=5)
+    assert not kit.load(tmp_path / "runs.jsonl").finished
 
 
 def test_a_request_for_a_title_is_neither_the_work_nor_a_failure(is_finished):

@@ -101,16 +101,16 @@ class Session(msgspec.Struct, omit_defaults=True):
 
     @property
     def finished(self) -> bool:
-        """Whether each thread's last reply ended normally, with no step of a list script left."""
-        ends = [turns[-1] for turns in self.threads.values() if not turns[0].subagent]
-        work = [turn for turn in ends if turn.progress != "aside"]
-        each_run_worked = {turn.run for turn in work} == {turn.run for turn in ends}
-        if self.stopped or self.stopped_runs or self.stand_in or not work or not each_run_worked:
+        """Whether each run and each loop ended on a normal reply, with no script's steps left."""
+        runs = {turn.run for turn in self.turns}
+        last = {t.run: t for t in self.turns if not t.subagent and t.progress != "aside"}
+        if self.stopped or self.stopped_runs or self.stand_in or not runs or last.keys() != runs:
             return False
-        return all(
-            turn.stop_reason in ("end_turn", "stop_sequence") and turn.progress != "unfinished"
-            for turn in work
-        )
+        threads = [turns for turns in self.threads.values() if not turns[0].subagent]
+        # An earlier lone request may end in any way: it was tried again, or it chose a route.
+        ends = [*last.values(), *(turns[-1] for turns in threads if len(turns) > 1)]
+        normal = all(turn.stop_reason in ("end_turn", "stop_sequence") for turn in ends)
+        return normal and all(turns[-1].progress != "unfinished" for turns in threads)
 
     @property
     def tokens_sent(self) -> int:
