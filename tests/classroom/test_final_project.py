@@ -2,9 +2,11 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from classroom import cheapest_agent
 
 from lesson_kit.course import bank
-from lesson_kit.course.bank.final_project import LEAN_AGENT, WASTES, agent_in, source_with
+from lesson_kit.course.bank.final_project import BEST_COST, LEAN_AGENT, WASTES, source_with
+from lesson_kit.offline import Reply, SimulatedAPI, ToolCall, simulated_client
 
 PROJECT = bank.find("final-project")
 NAMES = [
@@ -14,8 +16,14 @@ NAMES = [
 ]
 
 
+def names_in(source):
+    names = {}
+    exec(source, names)
+    return names
+
+
 def mark(source, student=""):
-    return PROJECT.question(student).key.mark(agent_in(source))
+    return PROJECT.question(student).key.mark(names_in(source)["agent"])
 
 
 @pytest.mark.parametrize(
@@ -30,7 +38,8 @@ def test_each_waste_alone_misses_the_target_and_is_named(waste, name):
 
 @pytest.mark.parametrize("student", ["", "ada", "20270001"])
 def test_a_students_agent_works_and_has_three_wastes(student):
-    assert mark(PROJECT.question(student).starter, student).feedback.count("\n- ") == 3
+    verdict = mark(PROJECT.question(student).starter, student)
+    assert verdict.feedback.count("\n- ") == len({verdict.misconception, *verdict.others}) == 3
 
 
 def test_the_wastes_vary_with_the_student():
@@ -65,10 +74,10 @@ REMEMBERED = 'return "\\n".join(lines[start_line - 1 : end_line])'
 @pytest.mark.parametrize(
     ("change", "said"),
     [
-        ({"range(60)": "range(3)"}, "returned nothing"),
+        ({"range(60)": "range(3)"}, "not done after"),
         ({'"content": output': '"content": output[:20]'}, "could not see"),
         ({"claude-opus-5-5": "claude-haiku-5-5"}, "Keep the model"),
-        ({"**call.input": "call.input"}, "crashed"),
+        ({"result_of(call, functions) for": "result_of(call) for"}, "crashed"),
         (
             {'return "".join(block': 'print("".join(block', '== "text")': '== "text")); return'},
             "`return`",
@@ -103,3 +112,78 @@ def test_a_hard_coded_repair_fails():
         )
 
     assert "must do the job" in PROJECT.question().key.mark(agent).feedback
+
+
+@pytest.mark.parametrize("student", ["", "ada"])
+def test_we_reach_the_contests_best_cost_and_do_the_job(student):
+    verdict = PROJECT.question(student).key.mark(cheapest_agent.agent)
+    assert verdict.result == "right"
+    assert f"cost ${BEST_COST} " in verdict.feedback and "matched it" in verdict.feedback
+
+
+def test_the_contest_has_room_between_the_target_and_our_best():
+    smaller_history = {"reply.content}": "calls}"}
+    fewer_requests = {"(read_file, search,": "(search,"}
+    changes = [[], [smaller_history], [fewer_requests], [smaller_history, fewer_requests]]
+    verdicts = [mark(source_with(change)) for change in changes]
+    assert {verdict.result for verdict in verdicts} == {"right"}
+    to_save = [float(one.feedback.split("still $")[1].split()[0]) for one in verdicts]
+    assert to_save == sorted(set(to_save), reverse=True) and to_save[0] > BEST_COST
+
+
+def test_a_cheaper_agent_that_does_not_do_the_job_is_not_in_the_contest():
+    source = Path(cheapest_agent.__file__).read_text(encoding="utf-8")
+    verdict = mark(source.replace("found[:2]", "found[:0]"))
+    assert (verdict.result, verdict.misconception) == ("wrong", "job not done")
+
+
+@pytest.fixture(params=[LEAN_AGENT, PROJECT.question().starter], ids=["solution", "starter"])
+def program(request):
+    return names_in(request.param)
+
+
+def client_that(script):
+    return simulated_client(SimulatedAPI(script))
+
+
+@pytest.mark.parametrize(
+    ("reply", "said"),
+    [
+        (Reply("I cannot help with that.", stop_reason="refusal"), "refusal"),
+        (Reply("word " * 20_000), "max_tokens"),
+        (Reply(calls=[ToolCall("search", {"pattern": "x"})]), "after 60 turns"),
+    ],
+)
+def test_the_agent_returns_only_a_whole_answer(program, reply, said):
+    with pytest.raises(RuntimeError, match=said):
+        program["agent"](client_that(lambda request: reply))
+
+
+def test_the_agent_leaves_room_for_thinking(program):
+    reply = Reply("Done.", thinking="hmm " * 3_000)
+    assert program["agent"](client_that(lambda request: reply)) == "Done."
+
+
+def test_the_model_is_told_of_a_wrong_path_and_of_an_edit_that_matched_nothing(program):
+    Path("a.txt").write_bytes(b"one\r\ntwo")
+    calls = [
+        ToolCall("search", {"pattern": "x", "path": "missing"}),
+        ToolCall("edit_file", {"path": "a.txt", "old": "three", "new": "3"}),
+        ToolCall("edit_file", {"path": "a.txt", "old": "two", "new": "2"}),
+    ]
+
+    def script(request):
+        if len(request["messages"]) == 1:
+            return Reply(calls=calls)
+        return Reply(str([one.get("is_error") for one in request["messages"][-1]["content"]]))
+
+    assert program["agent"](client_that(script)) == "[True, True, None]"
+    assert Path("a.txt").read_bytes() == b"one\r\n2"
+
+
+def test_the_tools_survive_odd_files():
+    tools = names_in(LEAN_AGENT)
+    Path("folder.d").mkdir()
+    Path("picture.png").write_bytes(b"\x89needle\0\xff")
+    Path("Makefile").write_bytes(b"caf\xe9\x0c\nneedle")
+    assert tools["search"]("needle") == tools["read_file"]("Makefile", 2, 2) == "needle"

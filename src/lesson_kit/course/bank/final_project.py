@@ -3,15 +3,16 @@
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from functools import partial
-from typing import Any
 
 from lesson_kit.core.models import COURSE_MODEL
 from lesson_kit.core.session import Session
 from lesson_kit.core.text import dollars
 from lesson_kit.course.bank import Draw, exercise
-from lesson_kit.course.question import Code, Function, Question, Wrong, attempt, quoted
+from lesson_kit.course.bank.program import Program
+from lesson_kit.course.question import Code, Question, Wrong, attempt, quoted
 
 MAX_TOKENS_SENT, MAX_COST = 100_000, Decimal("0.12")
+BEST_COST = Decimal("0.0290")  # of tests/classroom/cheapest_agent.py
 LARGE = 1_000  # tokens, for something that every request carries
 LARGE_RESULT = 2_000
 
@@ -23,32 +24,50 @@ from pathlib import Path
 from anthropic import beta_tool
 
 
+def lines_of(path):
+    return [line.decode("utf-8", "replace") for line in Path(path).read_bytes().splitlines()]
+
+
 def read_file(path: str, start_line: int = 1, end_line: int = 9999):
     """Read lines of a file."""
-    lines = Path(path).read_text(encoding="utf-8").splitlines()
+    lines = lines_of(path)
     return "\\n".join(lines[start_line - 1 : end_line])
 
 
 def search(pattern: str, path: str = "."):
     """Find a regular expression in a file or a folder."""
-    files = [Path(path)] if Path(path).is_file() else sorted(Path(path).rglob("*.*"))
+    files = sorted(Path(path).rglob("*")) if Path(path).is_dir() else [Path(path)]
     found = []
     for file in files:
-        lines = file.read_text(encoding="utf-8").splitlines()
+        if file.is_dir() or b"\\0" in file.read_bytes():  # a folder, or a binary file
+            continue
+        lines = lines_of(file)
         found += [line for line in lines if re.search(pattern, line)]
     return "\\n".join(found)
 
 
 def edit_file(path: str, old: str, new: str):
     """Replace some text in a file."""
-    text = Path(path).read_text(encoding="utf-8")
-    Path(path).write_text(text.replace(old, new), encoding="utf-8")
+    text = Path(path).read_bytes().decode("utf-8")
+    if text.count(old) != 1:
+        raise ValueError(f"Nothing was changed: `old` matches {text.count(old)} places, not one.")
+    Path(path).write_bytes(text.replace(old, new).encode("utf-8"))
     return "Done."
 
 
 def run_command(command: str):
     """Run a shell command. It asks nobody first, so use it only with the simulated API."""
-    return subprocess.getoutput(command)
+    return subprocess.getoutput(command, encoding="utf-8", errors="replace")
+
+
+def result_of(call, functions):
+    result = {"type": "tool_result", "tool_use_id": call.id}
+    try:
+        output = functions[call.name](**call.input)
+        return result | {"content": output}
+    except Exception as error:
+        print(f"{call.name} failed: {error!r}")
+        return result | {"content": f"Error: {error!r}", "is_error": True}
 
 
 def agent(client):
@@ -60,20 +79,21 @@ def agent(client):
     for turn in range(60):
         reply = client.messages.create(
             model="claude-opus-5-5",
-            max_tokens=2000,
+            max_tokens=16_000,
             system=system,
             tools=tools,
             messages=messages,
             cache_control={"type": "ephemeral"},
         )
-        if reply.stop_reason != "tool_use":
+        if reply.stop_reason == "end_turn":
             return "".join(block.text for block in reply.content if block.type == "text")
-        results = []
-        for call in (block for block in reply.content if block.type == "tool_use"):
-            output = functions[call.name](**call.input)
-            results.append({"type": "tool_result", "tool_use_id": call.id, "content": output})
+        if reply.stop_reason != "tool_use":
+            raise RuntimeError(f"The reply ended early: {reply.stop_reason}")
+        calls = [block for block in reply.content if block.type == "tool_use"]
+        results = [result_of(call, functions) for call in calls]
         messages.append({"role": "assistant", "content": reply.content})
         messages.append({"role": "user", "content": results})
+    raise RuntimeError("The job was not done after 60 turns.")
 '''
 
 # A waste replaces pieces of the lean agent. Each student gets one from each group.
@@ -123,33 +143,18 @@ def source_with(wastes: Iterable[Waste]) -> str:
     return source
 
 
-def agent_in(source: str) -> Any:
-    names: dict[str, Any] = {}
-    exec(source, names)
-    return names["agent"]
-
-
-class _Project(Function):
-    @property
-    def instructions(self) -> str:
-        return "*The check runs `agent(client)` on a slightly different copy of the project.*"
-
-    @property
-    def shown(self) -> str:
-        return f"\n```python\n{LEAN_AGENT}```"
-
-
 @exercise(notebook=8)
 def final_project(draw: Draw) -> Question:
     starter = source_with(draw.pick(group) for group in WASTES)
     judge = partial(_judge, district=f"ZQ{draw.number(1, 99)}", line=draw.number(1_000, 2_000))
+    how = "The check runs `agent(client)` on a slightly different copy of the project."
     return Question(
         "The agent below fixes the failing test of the sample project, but it wastes tokens in "
         f"several ways. Change it so that it sends at most **{MAX_TOKENS_SENT:,} tokens** and "
         f"costs at most **{dollars(MAX_COST)}**. It must keep its model, still fix the test, "
         "and return the model's final answer. The model is a script, so keep the words of the "
         "task. The only instruction that it understands is *Search first*.",
-        _Project(agent_in(LEAN_AGENT), judge=judge),
+        Program.of(LEAN_AGENT, "agent", judge, how),
         hint='Run it with `board = kit.Scoreboard()` and `board.run("start", agent)`. Then ask '
         'three questions about `board.sessions["start"]`. Why is the first request as large as '
         "it is? Which result made the biggest jump? How much was read from the cache?",
@@ -183,7 +188,7 @@ def _judge(agent: Code, *, district: str, line: int) -> str:
         raise Wrong(f"Keep the model `{COURSE_MODEL}`. A cheaper one would only hide the waste.")
     score = f"sent {session.tokens_sent:,} tokens and cost {session.cost_text} (simulated)."
     if session.tokens_sent <= MAX_TOKENS_SENT and (session.cost or 0) <= MAX_COST:
-        return f"Your agent {score}"
+        return f"Your agent {score} {_contest(session.cost or MAX_COST)}"
     found = dict(_size_wastes(session))
     if not found and session.tokens_sent > MAX_TOKENS_SENT:
         steps = "Can it find the lines that it needs in fewer steps, with smaller results?"
@@ -194,6 +199,15 @@ def _judge(agent: Code, *, district: str, line: int) -> str:
         f"{dollars(MAX_COST)}.\n\n" + "\n".join(f"- {words}" for words in found.values()),
         *found,
     )
+
+
+def _contest(cost: Decimal) -> str:
+    above = round(cost, 4) - BEST_COST
+    if above > 0:
+        verdict = f"so there is still {dollars(above)} to save"
+    else:
+        verdict = "and you have beaten it" if above else "and you have matched it"
+    return f"In the contest for the lowest cost, our best is {dollars(BEST_COST)}, {verdict}."
 
 
 def _size_wastes(session: Session) -> Iterator[tuple[str, str]]:

@@ -87,7 +87,7 @@ def _next_move(chat: Conversation, task: str | None, *, may_call: bool) -> Move:
     answer, remark = f"{job.fix()} {job.audit()}" if task == LONG_JOB else job.fix(), ""
     if chat.strange_tools:
         remark = f"The script could not use {chat.strange_tools}. {UNDERSTANDS}."
-    elif job.can_search and not job.sparing:
+    elif job.can_read and job.can_search and not job.sparing:
         remark = f"The script read whole files. The one instruction it knows is “{SPARINGLY}”"
     return Move(Reply(answer), "done", remark)
 
