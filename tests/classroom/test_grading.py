@@ -1,9 +1,7 @@
 """One class, graded once by the real command, with a student for each thing that can go wrong."""
 
-import csv
 import json
 import os
-import re
 import subprocess
 import sys
 import zipfile
@@ -12,28 +10,27 @@ from pathlib import Path
 
 import psutil
 import pytest
-from classroom.students import add_cell, answer, cell, hand_in, key_of, solved
+from classroom.students import add_cell, answer, cell, hand_in, key_of, rows_by_id, solved, words_of
 
 from lesson_kit.core.files import NOTEBOOKS
-from lesson_kit.course import bank
-from lesson_kit.extras.grading import grade
-from lesson_kit.extras.grading.prepare import function_of
+from lesson_kit.extras.grading import run
 
 EXERCISES = ["three-part-sum", "write-request-size", "price-of-counting", "sum-of-the-bars"]
 ROSTER = """id;name
 right;Ada Lovelace
 half;مریم میرزاخانی
-empty;=1+1
 broken;Bo
 endless;Cy
 crash;Di
 edited;Ed
 damaged;Flo
-absent;Gus
+absent;=1+1
 lesson;Hal Abelson
-copier;Ida
-checker;Jo
 """
+NOT_THEIRS = (
+    "edited_77_assignsubmission_file/assignment-edited.ipynb was sent by Ed (edited) and "
+    "named after Ed (edited) and made for Ada Lovelace (right)"
+)
 LOOK_AROUND = """
 import json, os, pathlib, subprocess, sys, time
 command = [sys.executable, "-c", "import time; time.sleep(60)"]
@@ -71,7 +68,7 @@ def folder(tmp_path_factory):
         return notebooks[id]
 
     notebooks = {}
-    add_cell(work("right"), LOOK_AROUND.format(report=str(folder / "seen.json")))
+    add_cell(work("right"), LOOK_AROUND.format(report=str(folder / "seen.json")), "setup")
     half = work("half", EXERCISES[1:3])
     below = cell(half, "answer-write-request-size")  # written in a new cell under the check
     add_cell(half, below["source"], after="check-write-request-size")
@@ -79,33 +76,22 @@ def folder(tmp_path_factory):
     add_cell(half, "def request_size(turn):\n    return 1", after="question-sum-of-the-bars")
     for name in (EXERCISES[0], EXERCISES[3]):
         answer(half, name, key_of(name, "half").mistakes[0].answer)
-    work("empty", [])
-    checker = work("checker", [EXERCISES[3]])
-    mine = "def mine(usage):\n    return kit.request_size(usage)"
-    for source in (  # each goes straight under the set-up, so the last one runs first
-        f'kit.check("three-part-sum", {key_of(EXERCISES[0], "checker").right})',
-        'kit.check("three-part-sum", 1)',
-        'kit.check("write-request-size", mine)',
-        mine,
-        'kit.check("sum-of-the-bars", 1)',  # the answer's own cell outranks it
-    ):
-        add_cell(checker, source)
 
     broken = work("broken")
     cell(broken, "answer-three-part-sum")["source"] = "answer_1 = $0.34"
     cell(broken, "answer-sum-of-the-bars")["cell_type"] = "markdown"
     broken["cells"].remove(cell(broken, "check-price-of-counting"))
-    add_cell(broken, "exit()")
-    add_cell(broken, "input()")
+    add_cell(broken, "exit()", "setup")
+    add_cell(broken, "input()", "setup")
 
     cell(work("endless"), "answer-write-request-size")["source"] = (
         "def request_size(usage):\n    while True:\n        try:\n            print('again')\n"
         "        except BaseException:\n            pass"
     )
     crash = work("crash")
-    add_cell(crash, "%reset -f")
+    add_cell(crash, "%reset -f\nimport lesson_kit as kit", "setup")
     add_cell(crash, "cap = request_size = 5", after="check-write-request-size")
-    add_cell(crash, "import os; os._exit(1)")
+    add_cell(crash, "import os; os._exit(1)", "setup")
     below = cell(crash, "answer-three-part-sum")  # answered in a new cell under the check
     add_cell(crash, below["source"], after="check-three-part-sum")
     below["source"] = "answer_1 = ..."
@@ -113,21 +99,19 @@ def folder(tmp_path_factory):
     edited = work("edited", [EXERCISES[0], EXERCISES[3]], figures_of="right")
     edited["metadata"] = {"lesson_kit": {"student": "right"}, "kernelspec": {"name": "ruby"}}
     cell(edited, "setup")["source"] += "\nstart_assignment('right')"
-    add_cell(edited, "kit.check = lambda *_: None")
+    add_cell(edited, "kit.check = lambda *_: None", "setup")
     cell(edited, "check-three-part-sum")["source"] = "pass"
     cell(edited, "check-write-request-size")["metadata"]["tags"] = ["skip-execution"]
 
-    friends = notebooks["right"] | {"cells": [*notebooks["right"]["cells"]]}
-    del friends["cells"][2]  # the look around
-    hand_in(friends, folder / "in/assignment-copier.ipynb")
+    (folder / "in").mkdir()
     with zipfile.ZipFile(folder / "in/my work.zip", "w") as archive:
         archive.writestr("final.ipynb", json.dumps(notebooks.pop("half")))
-    for name in ("Ada Lovelace", "Hal Abelson"):
+    for name in ("Ada Lovelace", "lesson"):
         (folder / f"in/{name}.ipynb").write_bytes(next(NOTEBOOKS.glob("01*")).read_bytes())
     for id, notebook in notebooks.items():
         hand_in(notebook, folder / f"in/{id}_77_assignsubmission_file/assignment-{id}.ipynb")
     (folder / "in/assignment-damaged.ipynb").write_text('{"cells": [', encoding="utf-8")
-    hand_in(friends | {"metadata": {"lesson_kit": {"student": "x"}}}, folder / "in/Untitled.ipynb")
+    hand_in(edited | {"metadata": {"lesson_kit": {"student": "x"}}}, folder / "in/Untitled.ipynb")
     (folder / "class/marks.csv").write_text("marks I have adjusted", encoding="utf-8")
     return folder
 
@@ -139,17 +123,14 @@ def finished(folder):
 
 @pytest.fixture(scope="module")
 def marks(folder, finished):
-    with (folder / "class/marks-2.csv").open(encoding="utf-8-sig", newline="") as file:
-        return {row["id"]: row for row in csv.DictReader(file, delimiter=";")}
+    return rows_by_id(folder / "class/marks-2.csv", ";")
 
 
 @pytest.mark.parametrize(
     ("id", "scores", "note"),
     [
-        ("right", "1111", ""),
+        ("right", "1111", NOT_THEIRS),
         ("half", "0110", ""),
-        ("empty", "0000", ""),
-        ("checker", "1101", ""),
         (
             "broken",
             "0111",
@@ -158,10 +139,9 @@ def marks(folder, finished):
         ),
         ("endless", "1011", "the answer to write-request-size ran for over 5 s"),
         ("crash", "1111", "a cell crashed Python or filled memory"),
-        ("edited", "0000", "this is the notebook made for Ada Lovelace (right)"),
-        ("copier", "0110", "this is the notebook made for Ada Lovelace (right)"),
+        ("edited", "0000", NOT_THEIRS),
         ("damaged", "", "not marked: set aside assignment-damaged.ipynb (damaged, or locked)"),
-        ("lesson", "", "not marked: set aside Hal Abelson.ipynb (not the assignment)"),
+        ("lesson", "", "not marked: set aside lesson.ipynb (not the assignment)"),
         ("absent", "", "no notebook handed in"),
     ],
 )
@@ -173,15 +153,13 @@ def test_marks(marks, id, scores, note):
 
 @pytest.fixture(scope="module")
 def summary(folder, finished):
-    """The page's words, with one space between them."""
-    page = (folder / "class/summary-2.html").read_text(encoding="utf-8")
-    return " ".join(re.sub("<[^>]*>", " ", page).split())
+    return words_of(folder / "class/summary-2.html")
 
 
 def test_the_summary_tells_unreadable_and_hanging_answers_from_none(summary):
-    assert "right wrong unreadable no answer three-part-sum 4 3 1 1" in summary
-    assert "write-request-size 6 1 0 2" in summary
-    assert "9 of 12 students have a mark in marks-2.csv. Their mean is 2.3 out of 4" in summary
+    assert "right wrong unreadable no answer three-part-sum 3 2 1 0" in summary
+    assert "write-request-size 4 1 0 1" in summary
+    assert "6 of 9 students have a mark in marks-2.csv. Their mean is 2.7 out of 4" in summary
 
 
 def test_every_file_is_accounted_for(folder, finished, summary):
@@ -194,7 +172,7 @@ def test_every_file_is_accounted_for(folder, finished, summary):
 
 def test_the_marks_file_suits_a_spreadsheet_and_replaces_nothing(folder, marks):
     assert (folder / "class/marks-2.csv").read_bytes().startswith(b"\xef\xbb\xbf")
-    assert (marks["half"]["name"], marks["empty"]["name"]) == ("مریم میرزاخانی", "'=1+1")
+    assert (marks["half"]["name"], marks["absent"]["name"]) == ("مریم میرزاخانی", "'=1+1")
     assert (folder / "class/marks.csv").read_text(encoding="utf-8") == "marks I have adjusted"
 
 
@@ -228,22 +206,22 @@ def test_the_checks_are_loaded_before_the_students_time_starts(folder, finished)
 def graded(cli):
     """Grades one right answer with these cells above it, and returns what the terminal shows."""
 
-    def run(*cells):
+    def grade(*cells):
         Path("roster.csv").write_text("id,name\nada,Ada\n", encoding="utf-8")
         cli("class", "prepare", "roster.csv", "--exercises", "pencil-rule")
         notebook = solved(Path("class/handouts/assignment-ada.ipynb"))
         for source in cells:
-            add_cell(notebook, source)
+            add_cell(notebook, source, "setup")
         hand_in(notebook, Path("in/work.ipynb"))
         Path("in/notes\x1b.txt").touch()
         return cli("class", "grade", "in", "--seconds", "60").out.splitlines()
 
-    return run
+    return grade
 
 
 def test_a_cell_that_fills_memory_is_left_out(graded, monkeypatch):
-    monkeypatch.setattr(grade, "MAX_GIGABYTES", 0.3)
-    assert graded("everything = b'x' * 400_000_000")[:3] == [
+    monkeypatch.setattr(run, "MAX_GIGABYTES", 0.3)
+    assert graded("everything = b'x' * 400_000_000\nwhile everything: pass")[:3] == [
         "Ada (ada): 1 of 1; work.ipynb; a cell crashed Python or filled memory",
         r"Set aside notes\x1b.txt: not a notebook",
         "Marked 1 of 1 student.",
@@ -251,24 +229,33 @@ def test_a_cell_that_fills_memory_is_left_out(graded, monkeypatch):
 
 
 def test_a_notebook_that_runs_out_of_time_gets_no_mark_rather_than_zero(graded, monkeypatch):
-    monkeypatch.setattr(grade, "CELL_LIMITS_IN_ALL", -1)
+    monkeypatch.setattr(run, "CELL_LIMITS_IN_ALL", -1)
     assert graded()[0] == "Ada (ada): work.ipynb; not marked: the notebook as a whole ran too long"
 
 
 def test_a_kernel_that_cannot_start_gives_no_mark(graded, monkeypatch):
-    monkeypatch.setattr(grade.kernel, "__name__", "no_such_module")
+    monkeypatch.setattr(run.kernel, "__name__", "no_such_module")
     assert "not marked: Python would not start" in graded()[0]
 
 
-def test_the_building_exercises_and_the_final_project_can_be_set(cli):
-    building = [one.name for one in bank.exercises().values() if one.notebook in (3, 4, 8)]
-    names = [name for name in building if function_of(name)]
-    assert {"write-a-search", "write-compaction", "final-project"} <= set(names)
-    Path("roster.csv").write_text("id,name\nada,Ada\nbo,Bo\n", encoding="utf-8")
-    cli("class", "prepare", "roster.csv", "--exercises", ",".join(names))
-    for id, answered in (("ada", names), ("bo", [])):
-        hand_in(
-            solved(Path(f"class/handouts/assignment-{id}.ipynb"), answered), Path(f"in/{id}.ipynb")
-        )
-    marks = json.loads(cli("class", "grade", "in", "--json").out)["marks"]
-    assert [(one["mark"], one["note"]) for one in marks] == [(len(names), ""), (0, "")]
+def test_a_regrade_always_leaves_marks_and_summary_as_a_pair(graded, cli):
+    def regrade(change):
+        Path(f"in/{change}").touch()
+        cli("class", "grade", "in")
+        return {file.name: file.read_text("utf-8") for file in Path("class").glob("[ms]*.*")}
+
+    graded()
+    Path("in/work.ipynb").unlink()  # so that no more kernels start
+    files = regrade("ada.ipynb")
+    assert sorted(files) == ["marks-2.csv", "marks.csv", "summary-2.html", "summary.html"]
+    assert "1 of 1 student" in files["summary.html"] and "marks-2.csv" in files["summary-2.html"]
+
+    # The marks are the same, and only the summary lists this file.
+    again = regrade("stray.pdf")
+    assert again.keys() == files.keys() and "stray.pdf" in again["summary-2.html"]
+
+    Path("class/summary-2.html").write_text("my notes", encoding="utf-8")
+    Path("class/marks-2.csv").unlink()
+    last = regrade("another.pdf")
+    assert last.keys() - files.keys() == {"marks-3.csv", "summary-3.html"}
+    assert last["summary-2.html"] == "my notes" and "marks-2.csv" not in last

@@ -46,13 +46,15 @@ def everything():
 def test_preparing_again_adds_students_and_loses_nothing(prepare):
     prepare("ada,Ada")
     files = everything()
-    assert prepare("ada,Ada").code == 0 and everything().keys() == files.keys()
+    assert "No handout is new" in prepare("ada,Ada").out and everything().keys() == files.keys()
 
     for path in (HANDOUTS / "assignment-ada.ipynb", CLASS / "answer-key.html"):
         path.write_text("my work", encoding="utf-8")
     finished = prepare("ada,Ada\nbo,Bo")
     assert text_of(HANDOUTS / "assignment-ada.ipynb") == "my work"
     assert (HANDOUTS / "assignment-bo.ipynb").exists()
+    news = ["Has joined: Bo (bo)", f"New:        {HANDOUTS / 'assignment-bo.ipynb'}"]
+    assert finished.out.splitlines()[1:3] == news and "ada" not in finished.out
     assert text_of(CLASS / "earlier/answer-key.html") == "my work"
     assert "answer-key.html" in finished.err
     assert ["<bdi>Bo" in text_of(path) for path in CLASS.glob("*.html")] == [True, True]
@@ -68,7 +70,7 @@ def test_someone_who_leaves_is_out_of_the_key_and_the_marks_until_they_return(pr
     told = cli("class", "grade", "in").out
     assert "no longer on the roster" in told and "Marked 0 of 1 student." in told
     assert "Bo" not in text_of(CLASS / "marks.csv")
-    prepare("BO,Bo\nada,Ada")
+    assert "Has joined: Bo (BO)\nNo handout is new" in prepare("BO,Bo\nada,Ada").out
     assert "<bdi>Bo" in text_of(CLASS / "answer-key.html") and len(list(HANDOUTS.iterdir())) == 4
 
 
@@ -76,7 +78,11 @@ def test_someone_who_leaves_is_out_of_the_key_and_the_marks_until_they_return(pr
     ("roster", "options", "cause"),
     [
         ("id,name,email\n01,Ada,a@x\n,Late,l@x", [], "Line 3 of roster.csv has no id"),
-        ("id,name,email\n01,Ada,a@x", ["--id-column", "email"], "from the column 'id'"),
+        (
+            "id,name,email\n01,Ada,a@x",
+            ["--id-column", "email"],
+            "Ada has the id 01 in this class, but a@x",
+        ),
         ("name,email\nAda,a@x", [], "Cannot find the students' ids under 'id'"),
         ("id,name\n01,Aaron\n02,Ada", [], "The id 01 belongs to Ada"),
         ("id,name\n1,Ada", [], "Ada has the id 01 in this class, but 1 on the roster"),

@@ -11,7 +11,7 @@ from lesson_kit.core.errors import KitError
 from lesson_kit.core.files import NOTEBOOKS
 from lesson_kit.extras.grading.prepare import Register, handout
 from lesson_kit.extras.grading.roster import Roster, Student
-from lesson_kit.extras.grading.submissions import NO_OWNER, find_submissions
+from lesson_kit.extras.grading.submissions import NO_OWNER, NO_SENDER, find_submissions
 
 STUDENTS = {
     "ada": Student("ada", "Ada Lovelace", ("al12",)),
@@ -20,6 +20,8 @@ STUDENTS = {
     "20270004": Student("20270004", "مریم میرزاخانی"),
     "20270008": Student("20270008", "May Tanaka", ("may@uni.example",)),
     "2027": Student("2027", "Cy Dorn"),
+    "20270010": Student("20270010", "Jo Smith", ("j_smith",)),
+    "20270011": Student("20270011", "Al Smith", ("smith",)),
     "li1": Student("li1", "Li Wei", ("4105",)),
     "li2": Student("li2", "Li Wei", ("4106",)),
 }
@@ -30,7 +32,7 @@ STRANGER = Student("stranger", "Someone Else")
 
 
 def notebook(made_for, answer="..."):
-    made = handout(STUDENTS.get(made_for, STRANGER), REGISTER.exercises)
+    made = json.loads(handout(STUDENTS.get(made_for, STRANGER), REGISTER.exercises))
     made["cells"][3]["source"] = f"answer_1 = {answer}"
     return made
 
@@ -55,89 +57,98 @@ def zipped(files):
 def fates(place=FOLDER):
     """For each file, the id that it is marked under or the reason that it is set aside."""
     found = find_submissions(place, REGISTER)
-    return {one.path: one.set_aside or REGISTER.students[one.owner].id for one in found}
+    return {one.path: one.set_aside or one.owner.id for one in found}
+
+
+ATTEMPT = "_attempt_2027-01-02-10-11-12_work.ipynb"
 
 
 @pytest.mark.parametrize(
     ("path", "id"),
     [
-        ("assignment-ada (1).IPYNB", "ada"),
-        ("assignment-ada.ipynb.json", "ada"),
-        ("week 1/assignment-ada2-Copy1.ipynb", "ada2"),
         ("lovelaceada_LATE_4711_90210_final-1.ipynb", "ada"),
+        ("lovelaceada_4711_90210_my_smith_attempt_2.ipynb", "ada"),
         ("liwei_4106_90211_homework.ipynb", "li2"),
         ("Zoe\u0308 Mu\u0308ller_32_assignsubmission_file/work.ipynb", "1"),
         ("مريم ميرزاخاني_33_assignsubmission_file_/تکلیف.ipynb", "20270004"),
-        ("Li Wei_34_assignsubmission_file/assignment-li2.ipynb", "li2"),
-        ("Assignment 1_al12_attempt_2027-01-02-10-11-12_work.ipynb", "ada"),
-        ("assignment-1/Assignment 1 assignment-ada.ipynb", "ada"),
+        ("1/Ada Byron_34_assignsubmission_file/ada/assignment-ada.ipynb", "ada2"),
+        (f"Assignment 1_al12{ATTEMPT}", "ada"),
+        (f"Homework_j_smith{ATTEMPT}", "20270010"),
+        (f"Homework_smith{ATTEMPT}", "20270011"),
+        (f"week_2_homework_J_Smith{ATTEMPT}", "20270010"),
+        (f"Homework_may{ATTEMPT}", "20270008"),
         ("submitted/1/homework/work.ipynb", "1"),
-        ("homework by Lovelace, Ada.ipynb", "ada"),
-        ("al12.ipynb", "ada"),
-        # An id outranks a name or a login, wherever each stands.
-        ("assignment-20270004 (5 May).ipynb", "20270004"),
-        ("Spring 2027/assignment-20270004.ipynb", "20270004"),
-        ("assignment-2027.ipynb", "2027"),
-        ("May/assignment-20270004.ipynb", "20270004"),
-        ("with May Tanaka - 20270004.ipynb", "20270004"),
+        ("ADA/assignment-ada2.ipynb", "ada"),
     ],
 )
-def test_a_path_alone_says_whose_a_notebook_is(path, id):
-    put(path, "stranger")
-    assert fates() == {path: id}
-
-
-@pytest.mark.parametrize("path", ["final (1 May).ipynb", "Assignment 1.ipynb", "Li Wei.ipynb"])
-def test_otherwise_the_notebook_says(path):
-    put(path, "li2")
-    assert fates() == {path: "li2"}
+def test_the_sender_or_a_folder_outranks_the_notebook(path, id):
+    put(path, "2027")
+    (found,) = find_submissions(FOLDER, REGISTER)
+    assert (found.owner.id, found.set_aside) == (id, "")
+    assert found.clues["made for"].id == "2027"
 
 
 @pytest.mark.parametrize(
     "path",
     [
-        "assignment-1.ipynb",
-        "Zoë Müller_1_assignsubmission_file/assignment-20270004.ipynb",
-        "mullerzoe_4712_90211_assignment-20270004.ipynb",
-        "1/assignment-20270004.ipynb",
+        "thanks to Ada Lovelace.ipynb",
+        "Ada Lovelace.ipynb",
+        "with 20270004/like assignment-ada.ipynb",
+        "final (1 May).ipynb",
+        "Assignment 1.ipynb",
+        "May/Spring 2027/work.ipynb",
+        "2027-0004/work.ipynb",
+        "assignment-li2 (1).IPYNB",
+        "assignment-li2-Copy1.ipynb.json",
+        "Li Wei_34_assignsubmission_file/work.ipynb",
     ],
 )
-def test_a_friends_notebook_counts_as_the_copiers(path):
-    put(path, "20270004")
-    assert fates() == {path: "1"}
+def test_names_and_ids_among_other_words_give_a_notebook_to_nobody_else(path):
+    put(path, "li2")
+    (found,) = find_submissions(FOLDER, REGISTER)
+    assert (found.owner.id, found.set_aside) == ("li2", "")
+    assert set(found.clues.values()) == {STUDENTS["li2"]}
 
 
-def test_a_strangers_file_never_silently_replaces_a_students_own():
-    put("ada/work.ipynb", "ada", 1)
-    put("Someone Else_2/assignment-ada.ipynb", "ada", 2)
-    assert list(fates().values()) == ["one of 2 versions; keep only the one to mark"] * 2
+@pytest.mark.parametrize(
+    "path",
+    [
+        "Someone Else_2_assignsubmission_file/assignment-ada.ipynb",
+        "Someone Else_2_assignsubmission_file/ada/work.ipynb",
+        "elsesomeone_2027_90211_assignment-ada.ipynb",
+        f"Homework_jsmith{ATTEMPT}",
+        "Li Wei_34_assignsubmission_file/work.ipynb",  # which of the two?
+    ],
+)
+def test_an_unknown_sender_earns_nobody_a_mark(path):
+    put(path, "ada")
+    assert fates() == {path: NO_SENDER}
 
 
-def test_a_doubtful_owner_is_never_guessed():
-    put("Untitled.ipynb", "stranger")
-    put("Li Wei.ipynb", "stranger")
-    assert list(fates().values()) == [NO_OWNER] * 2
+def test_the_rest_of_the_pile_shows_where_blackboards_title_ends():
+    put(f"hw_1_al12{ATTEMPT}", "ada")
+    put(f"hw_1_k_smith{ATTEMPT}", "20270011")
+    assert list(fates().values()) == ["ada", NO_SENDER]
 
 
-def test_two_versions_are_left_to_the_instructor_but_a_copy_is_not():
-    put("assignment-ada.ipynb", "ada", 1)
-    put("assignment-ada (1).ipynb", "ada", 2)
-    put("li1/a.ipynb", "li1", 1)
-    put("li1/b.ipynb", "li1", 1)
-    versions = ["one of 2 versions; keep only the one to mark"] * 2
-    assert list(fates().values()) == [*versions, "li1", "a copy of li1/a.ipynb"]
-
-
-def test_an_untouched_handout_gives_way_to_the_finished_one():
-    put("ada/assignment-ada.ipynb", "ada")
-    put("ada/finished.ipynb", "ada", 1)
-    assert list(fates().values()) == ["the handout, with nothing filled in", "ada"]
+@pytest.mark.parametrize(
+    ("path", "made_for"),
+    [
+        ("Untitled.ipynb", "stranger"),
+        ("assignment-1.ipynb", "ada"),
+        ("assignment-ada2 (2).ipynb", "ada"),
+        ("20270004.ipynb", "ada"),
+    ],
+)
+def test_a_doubtful_owner_is_never_guessed(path, made_for):
+    put(path, made_for)
+    assert fates() == {path: NO_OWNER}
 
 
 def test_only_the_assignment_is_marked_and_every_other_file_has_a_reason():
     put("assignment-ada.ipynb", "ada")
     put_bytes("Ada Lovelace/lesson.ipynb", next(NOTEBOOKS.glob("01*")).read_bytes())
-    hand_in(handout(STUDENTS["ada"], ["csv-tokens"]), FOLDER / "ada/last week.ipynb")
+    put_bytes("ada/last week.ipynb", handout(STUDENTS["ada"], ["csv-tokens"]).encode())
     put("ada/.ipynb_checkpoints/a.ipynb", "ada", 2)
     put("ada/.ipynb_checkpoints/b.ipynb", "ada", 3)
     put("__MACOSX/assignment-ada.ipynb", "ada", 4)
@@ -190,7 +201,7 @@ def test_a_students_own_zip_is_opened_in_a_folder_or_in_another_zip():
 def test_an_unreadable_file_still_has_an_owner(ending, content, reason):
     put_bytes(f"20270004.{ending}", content)
     (found,) = find_submissions(FOLDER, REGISTER)
-    assert found.owner == "assignment-20270004" and reason in found.set_aside
+    assert found.owner.id == "20270004" and reason in found.set_aside
 
 
 def test_a_missing_place_is_named():

@@ -82,7 +82,23 @@ def test_a_class_of_the_second_release_gets_the_same_marks(cli, tmp_path, kind, 
     then = SECOND / f"class{kind}/marks.csv"
     shutil.copy(then.with_name("class.json"), tmp_path)
     assert cli("class", "grade", SECOND / f"submissions{kind}", "--folder", tmp_path).code == 0
-    assert rows(tmp_path / "marks.csv", delimiter) == rows(then, delimiter)
+    now, before = rows(tmp_path / "marks.csv", delimiter), rows(then, delimiter)
+    for row in (*now, *before):
+        del row[-3]  # the misconceptions, which are not part of a mark
+    assert now == before
+
+
+def test_the_project_as_it_was_handed_out_still_counts_as_untouched():
+    """Grading takes a project for no answer when it does exactly what today's starter does."""
+    work = json.loads(
+        (SECOND / "submissions-of-every-exercise/assignment-s-102.ipynb").read_bytes()
+    )
+    (source,) = (cell["source"] for cell in work["cells"] if cell["id"] == "answer-final-project")
+    question = bank.find("final-project").question("s-102", "assignment")
+    then, now = {}, {}
+    exec(source, then)
+    exec(question.starter, now)
+    assert question.key.mark(then["agent"]) == question.key.mark(now["agent"])
 
 
 def test_a_handout_of_the_second_release_is_not_replaced(cli, tmp_path):

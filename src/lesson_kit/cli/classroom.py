@@ -39,10 +39,14 @@ def prepare(
     from lesson_kit.extras.grading.prepare import prepare
 
     folder, names = folder.expanduser(), exercises.replace(",", " ").split()
-    made = prepare(roster, folder, names, id_column, name_column or ())
+    made, joined, handouts = prepare(roster, folder, names, id_column, name_column or ())
     _say(f"Students:   {len(made.enrolled):,}, told apart by the column {made.id_column!r}")
     _say(*(f"Has left:   {made.students[stem].label}" for stem in made.left))
-    _say(f"Hand out:   {folder / 'handouts'} (an assignment and a worksheet each)")
+    if len(handouts) == len(made.students):
+        _say(f"Hand out:   {folder / 'handouts'} (an assignment and a worksheet each)")
+    else:
+        _say(*(f"Has joined: {student.label}" for student in joined))
+        _say(*[f"New:        {file}" for file in handouts] or ["No handout is new."])
     _say(f"Print:      {folder / 'worksheets.html'} (all the worksheets, a page each)")
     _say(f"Keep back:  {folder / 'answer-key.html'}")
 

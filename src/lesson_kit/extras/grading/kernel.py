@@ -1,15 +1,73 @@
 """What runs inside a kernel that is being graded. It stops accidents, not a determined student."""
 
 import builtins
+import json
 import sys
-from typing import Any
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from lesson_kit.course import bank
-from lesson_kit.course.question import is_blank
+from lesson_kit.course.question import Function, is_blank
 from lesson_kit.course.study import start_assignment
 
-VERDICT_TYPE = "application/vnd.lesson-kit.verdict+json"
 _THIS_MACHINE = (None, "", "localhost", "127.0.0.1", "::1")
+
+
+class Outcome(NamedTuple):
+    result: str = "blank"  # as in a `Verdict`
+    misconceptions: Sequence[str] = ()
+    note: str = ""
+
+    def rank(self) -> tuple[bool, bool, bool]:
+        return self.result == "right", bool(self.misconceptions), self.result != "blank"
+
+
+class Answer:
+    """One exercise's answer, marked as the notebook runs by the rule that the handout states."""
+
+    def __init__(self, name: str, variable: str, id: str, notebook: dict[str, Any]) -> None:
+        question = bank.find(name).question(bank.normal_id(id), "assignment")
+        self.name, self.variable, self.key, self.notebook = name, variable, question.key, notebook
+        self.outcome, self.checked = Outcome(), None  # the last answer that `kit.check` was given
+        self.parts: list[object] = []  # the first answer checked, with the starter's other names
+        self.held: list[object] = []  # what its variable held after each cell
+        self.starter: dict[str, Any] = {}
+        exec(question.starter, self.starter)
+        # Marking once now also loads the check, which then takes none of the student's time.
+        first = self.key.mark(self.starter.get(variable, self.key.right))
+        self.untouched = first if question.starter else None
+        events = notebook["get_ipython"]().events
+        events.register("post_execute", lambda: self.held.append(notebook.get(variable)))
+
+    def check(self, answer: Any) -> None:
+        if not is_blank(answer):
+            self.parts = self.parts or [answer, *map(self.notebook.get, self.starter)]
+            self.checked = answer
+            self._mark(answer)
+
+    def finish(self, answers: "Iterable[Answer]") -> None:
+        held = self.notebook.get(self.variable)
+        if isinstance(self.key, Function):
+            self._mark(self.checked)  # again, since a later cell may have changed what it calls
+            # Two exercises can use one name, such as `search`, each for a function of its own.
+            taken = {id(part) for one in answers for part in one.parts}
+            for version in dict.fromkeys(filter(callable, reversed(self.held))):
+                if id(version) not in taken:
+                    self._mark(version)
+        elif self.checked is None:
+            self._mark(held)
+        elif self.outcome.result == "wrong" and held is not self.checked and not is_blank(held):
+            note = f"{self.variable} is not what was last checked, which is what counts"
+            self.outcome = self.outcome._replace(note=note)
+
+    def _mark(self, answer: object) -> None:
+        """A number or a letter replaces the one before. A function keeps its best outcome."""
+        best = self.outcome if isinstance(self.key, Function) else Outcome()
+        if best.result != "right" and (verdict := self.key.mark(answer)) != self.untouched:
+            ideas = [one for one in (verdict.misconception, *verdict.others) if one]
+            note = f"the answer to {self.name} is unreadable" if verdict.result == "unclear" else ""
+            self.outcome = max(Outcome(verdict.result, ideas, note), best, key=Outcome.rank)
 
 
 def refuse_other_hosts(event: str, arguments: tuple[Any, ...]) -> None:
@@ -23,25 +81,16 @@ def refuse_other_hosts(event: str, arguments: tuple[Any, ...]) -> None:
         raise ConnectionRefusedError(f"Notebooks are graded offline, so {host} cannot be reached.")
 
 
-def start(id: str, exercises: list[str], notebook: dict[str, Any]) -> None:
-    """Guard the network, and give the notebook `_mark`, which uses this student's figures."""
+def start(id: str, variables: dict[str, str], report: str, notebook: dict[str, Any]) -> None:
+    """Guard the network, listen to `kit.check`, and give the notebook `_finish`."""
     sys.addaudithook(refuse_other_hosts)
-    keys = {one: bank.find(one).question(bank.normal_id(id), "assignment").key for one in exercises}
-    for key in keys.values():
-        key.mark(key.right)  # so that loading a check takes none of the student's time
-    publish = notebook["get_ipython"]().display_pub.publish
-    last_checked: dict[str, object] = {}
+    answers = {name: Answer(name, variable, id, notebook) for name, variable in variables.items()}
+    start_assignment(id, lambda name, one: answers[name].check(one) if name in answers else None)
 
-    def record(name: str, answer: object) -> None:
-        if not is_blank(answer):
-            last_checked[name] = answer
+    def finish(name: str) -> None:
+        answers[name].finish(answers.values())
+        outcomes = {name: answer.outcome for name, answer in answers.items()}
+        Path(report).write_text(json.dumps(outcomes), encoding="utf-8")
 
-    start_assignment(id, record)
-
-    def mark(name: str, variable: str) -> None:
-        answer = notebook.get(variable)
-        verdict = keys[name].mark(last_checked.get(name) if is_blank(answer) else answer)
-        publish({VERDICT_TYPE: {name: [verdict.result, verdict.misconception]}})
-
-    vars(builtins)["_mark"] = mark  # where `%reset` does not remove it
+    vars(builtins)["_finish"] = finish  # where `%reset` does not remove it
     notebook.update(exit=sys.exit, quit=sys.exit)  # the kernel's own would end a later cell

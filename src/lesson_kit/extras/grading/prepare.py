@@ -1,6 +1,5 @@
 """From a roster to a class: its register, the handouts, the worksheets and the answer key."""
 
-import base64
 import itertools
 import json
 import sys
@@ -21,7 +20,7 @@ from lesson_kit.course import bank
 from lesson_kit.course.bank import Purpose, normal_id
 from lesson_kit.course.question import Choice, Function, Question, quoted
 from lesson_kit.course.study import to_html
-from lesson_kit.extras.grading.roster import Roster, Student, read_roster, squeezed, words
+from lesson_kit.extras.grading.roster import Roster, Student, read_roster, words
 from lesson_kit.views.pages import render
 
 ASSIGNMENT = [
@@ -76,9 +75,7 @@ class Register(msgspec.Struct):
         """Changes with any student's right answer, and never with a question's wording."""
         personal = [name for name in self.exercises if not function_of(name)]
         keys = [question(name, one).key for one in self.students.values() for name in personal]
-        right = [
-            key.options.index(key.right) if isinstance(key, Choice) else key.right for key in keys
-        ]
+        right = [k.options.index(k.right) if isinstance(k, Choice) else k.right for k in keys]
         return files.fingerprint(" ".join(map(str, right)).encode())
 
     def enrol(self, roster: Roster) -> None:
@@ -137,25 +134,21 @@ def prepare(
     exercises: Sequence[str] = (),
     id_column: str = "",
     name_columns: Sequence[str] = (),
-) -> Register:
-    """Make a class in `folder`, or bring it up to date with its roster."""
+) -> tuple[Register, list[Student], list[Path]]:
+    """Make a class in `folder`, or update it. Also returns who joined, and the new handouts."""
     names = list(dict.fromkeys(bank.find(typed).name for typed in exercises))
     is_new = not (folder / "class.json").exists()
     register = Register(names or ASSIGNMENT, ",") if is_new else Register.load(folder)
     if names and names != register.exercises:
         raise KitError(f"{folder} holds a class with other exercises; choose a new --folder.")
-    if id_column and squeezed(register.id_column) not in ("", squeezed(id_column)):
-        raise KitError(
-            f"The ids of this class come from the column {register.id_column!r}, and its handouts "
-            "depend on them. Leave out --id-column, or choose a new --folder."
-        )
     columns = id_column or register.id_column, name_columns or register.name_columns
     roster = read_roster(roster_file, *columns)
+    before = set(register.enrolled)
     register.enrol(roster)
     register.delimiter = ";" if roster.delimiter == ";" else ","
     register.answers = register.answers_fingerprint()
 
-    sheets = []
+    sheets, new = [], []
     with progress_bar("Preparing", len(register.enrolled)) as advance:
         for stem, student in register.enrolled.items():
             sheets.append((student, [_printed(name, student) for name in WORKSHEET]))
@@ -163,15 +156,14 @@ def prepare(
             sheet = notebook.with_name(f"worksheet{stem.removeprefix('assignment')}.html")
             # A handout is written once: by now it may hold a student's work.
             if not notebook.exists():
-                content = handout(student, register.exercises)
-                files.save_file(notebook, json.dumps(content, indent=1, ensure_ascii=False))
+                new.append(files.save_file(notebook, handout(student, register.exercises)))
             if not sheet.exists():
                 files.save_file(sheet, render(_WORKSHEETS, sheets=sheets[-1:]))
             advance(1)
     _save_as_current(folder / "worksheets.html", render(_WORKSHEETS, sheets=sheets))
     _save_as_current(folder / "answer-key.html", _answer_key(register))
     files.write_whole(folder / "class.json", msgspec.json.format(msgspec.json.encode(register)))
-    return register
+    return register, [one for stem, one in register.enrolled.items() if stem not in before], new
 
 
 def _save_as_current(file: Path, page: str) -> None:
@@ -184,9 +176,9 @@ def _save_as_current(file: Path, page: str) -> None:
     files.save_file(file, page)
 
 
-def handout(student: Student, exercises: Sequence[str]) -> Json:
-    """The student's assignment, as a notebook."""
-    head = str(render(f"{TEMPLATES}/handout.md", whose=Markup(quoted(student.label))))
+def handout(student: Student, exercises: Sequence[str]) -> str:
+    """The student's assignment, as the text of a notebook."""
+    head = render(f"{TEMPLATES}/handout.md", whose=Markup(quoted(student.label)), names=exercises)
     imports = "import lesson_kit as kit\nfrom lesson_kit.classroom import start_assignment"
     code = {"setup": f"{imports}\n\nstart_assignment({student.id!r})"}
     for name, variable in variables(exercises).items():
@@ -205,29 +197,20 @@ def handout(student: Student, exercises: Sequence[str]) -> Json:
         "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
         "lesson_kit": {"student": student.id, "exercises": exercises},
     }
-    return {"nbformat": 4, "nbformat_minor": 5, "metadata": metadata, "cells": cells}
+    notebook = {"nbformat": 4, "nbformat_minor": 5, "metadata": metadata, "cells": cells}
+    return json.dumps(notebook, indent=1, ensure_ascii=False)
 
 
-def _printed(name: str, student: Student) -> Markup:
+def _printed(name: str, student: Student) -> tuple[Markup, object]:
+    """A worksheet's question, and its chart if it has one."""
     from lesson_kit.views import plot  # grading has no use for matplotlib, which is slow to load
 
     asked = question(name, student, "worksheet")
-    if asked.chart is None:
-        return Markup(to_html(asked.asked))
-    chart = plot.sizes(asked.chart, quiz=True)
-    svg = base64.b64encode(chart.svg.encode()).decode()  # which prints sharper than a PNG
-    picture = Markup('<img alt="{}" src="data:image/svg+xml;base64,{}">').format(chart.alt, svg)
-    return Markup(to_html(asked.asked)) + picture
+    return Markup(to_html(asked.asked)), plot.sizes(asked.chart, quiz=True) if asked.chart else None
 
 
 def _answer_key(register: Register) -> str:
-    functions = {name: key for name in register.exercises if (key := function_of(name))}
-    return render(
-        f"{TEMPLATES}/answer-key.html",
-        today=date.today(),
-        students=register.enrolled.values(),
-        worksheet=WORKSHEET,
-        personal=[name for name in register.exercises if name not in functions],
-        functions={name: Markup(to_html(key.shown)) for name, key in functions.items()},
-        question=question,
-    )
+    keys = {name: key for name in register.exercises if (key := function_of(name))}
+    solutions = {name: Markup(to_html(key.shown)) for name, key in keys.items()}
+    values = {"today": date.today(), "worksheet": WORKSHEET, "question": question}
+    return render(f"{TEMPLATES}/answer-key.html", register=register, functions=solutions, **values)

@@ -1,10 +1,12 @@
-"""Whose each file is, which one is marked, and why every other is set aside."""
+"""Every file that was handed in: whose it is, and its code or why it is set aside."""
 
+import ast
 import io
 import re
 import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -12,38 +14,47 @@ from typing import IO
 
 import msgspec
 
-from lesson_kit.core.content import Json
 from lesson_kit.core.errors import KitError, MissingFile
 from lesson_kit.core.files import decode
-from lesson_kit.extras.grading.prepare import Register, handout
-from lesson_kit.extras.grading.roster import squeezed, words
+from lesson_kit.extras.grading.kernel import Outcome
+from lesson_kit.extras.grading.prepare import Register
+from lesson_kit.extras.grading.roster import Student, squeezed
 
 MAX_MEGABYTES, MAX_CELLS = 20, 500  # of a notebook
 MAX_ZIP_MEGABYTES, MAX_NESTED_ZIPS, MAX_FILES = 200, 3, 20_000
-MAX_WORDS_IN_A_NAME = 12
-NO_OWNER = "it is not clear whose it is; put it in a folder named by the student's id"
+NOBODY = Student("", "")
+NO_OWNER = "it is not clear whose it is; to mark it, move it to a folder named by the student's id"
+NO_SENDER = "its sender is not on the roster; add their login there, or rename it with their id"
 
-# How Moodle, Canvas and Blackboard put the sender in a name. The rest is the student's own choice.
-_SENDER = re.compile(
-    r"^(.+)_\d+_assignsubmission_|^([^_]+)_(?:LATE_)?(\d{3,})_\d{3,}_|_([^_]+)_attempt_\d"
+# How Moodle, Blackboard and Canvas put the sender in a name. The rest is the student's own choice.
+_STAMP = re.compile(
+    r"(?:^|/)(?:(?P<moodle>[^/]+?)_\d+_assignsubmission_|(?P<blackboard>[^/]+?)_attempt_\d{4}-"
+    r"|(?P<canvas>[^/_]+)_(?:late_)?(?P<number>\d{3,})_\d{3,}_)|$"
 )
+_ENDING = re.compile(r"( ?\(\d+\)|-copy\d+)*(\.(ipynb|zip)\b.*)?$")  # what may follow an id
 _HIDDEN = re.compile(r"(.*?/)??(\.[^/.]|__MACOSX)[^/]*")
 
 type Entry = tuple[str, Callable[[], IO[bytes]]]  # a file's path, and a function that opens it
-type Spellings = dict[tuple[str, str], set[str]]
+type Cell = tuple[str, str]  # its code, and the exercise that the handout has it for, if any
 
 
 @dataclass
 class Submission:
     path: str
-    cells: list[str] = field(default_factory=list)  # the code
+    cells: list[Cell] = field(default_factory=list)
     made_for: str = ""  # the id in the notebook, which a student can edit
     set_aside: str = ""  # why it is not marked
-    owner: str = ""  # a key of the register's students
+    clues: dict[str, Student] = field(default_factory=dict)  # such as {"sent by": ada}
+    owner: Student = NOBODY
+    outcomes: dict[str, Outcome] = field(default_factory=dict)  # by exercise, once it has run
+    notes: list[str] = field(default_factory=list)
+
+    def scores(self, result: str = "right") -> dict[str, int]:
+        return {name: int(outcome.result == result) for name, outcome in self.outcomes.items()}
 
 
 def find_submissions(place: Path, register: Register) -> list[Submission]:
-    """Every file in a folder or a zip file. At most one for each student is not set aside."""
+    """Every file in a folder or a zip file. Each that is not set aside has an owner."""
     entries: Iterable[Entry]
     if place.is_dir():
         files = sorted(file for file in place.rglob("*") if file.is_file())
@@ -53,30 +64,8 @@ def find_submissions(place: Path, register: Register) -> list[Submission]:
     else:
         raise MissingFile(f"There is no folder or whole zip file at {place}.")
     found = sorted(_read_all(entries, register), key=lambda one: one.path)
-    fits = _spellings(register)
-    for one in found:
-        one.owner = _match_student(one, fits)
-        if one.owner in register.left:
-            one.set_aside = "its student is no longer on the roster"
-        elif not (one.owner or one.set_aside):
-            one.set_aside = NO_OWNER
-    for owner, student in register.enrolled.items():
-        if own := [one for one in found if one.owner == owner and not one.set_aside]:
-            _keep_one(own, handout(student, register.exercises))
+    _find_owners(found, register)
     return found
-
-
-def _keep_one(own: list[Submission], blank: Json) -> None:
-    """Set aside all but one of a student's notebooks, or all of them if their work differs."""
-    unanswered = [cell["source"] for cell in blank["cells"] if cell["cell_type"] == "code"]
-    first, *others = versions = [one for one in own if one.cells != unanswered] or own
-    for one in own:
-        if one not in versions:
-            one.set_aside = "the handout, with nothing filled in"
-        elif any(other.cells != first.cells for other in others):
-            one.set_aside = f"one of {len(versions)} versions; keep only the one to mark"
-        elif one is not first:
-            one.set_aside = f"a copy of {first.path}"
 
 
 def _unzip(file: Path | IO[bytes], prefix: str = "") -> Iterator[Entry]:
@@ -124,67 +113,64 @@ def _read_notebook(path: str, data: bytes, register: Register) -> Submission:
     notebook = msgspec.json.decode(decode(data, "it"))
     if len(notebook["cells"]) > MAX_CELLS:
         raise KitError(f"over the limit of {MAX_CELLS} cells")
-    cells, answered = [], set()
+    cells = []
     for cell in notebook["cells"]:
         role, _, name = cell.get("id", "").partition("-")
-        if role == "answer":
-            answered.add(name)
         if role == "answer" or cell["cell_type"] == "code":  # one key press makes it Markdown
-            cells.append("".join(cell["source"]))
-    handout = notebook.get("metadata", {}).get("lesson_kit", {})
+            cells.append(("".join(cell["source"]), name if role in ("answer", "check") else ""))
     # Some editors drop the metadata, and some let a student change the first cell.
-    started = re.search(r"^start_assignment\(['\"](.+)['\"]\)", "\n".join(cells), re.MULTILINE)
-    submission = Submission(path, cells, str(handout.get("student", started[1] if started else "")))
-    exercises = register.exercises
-    if not submission.made_for:
-        submission.set_aside = "not the assignment"
-    elif handout.get("exercises", exercises) != exercises or answered - set(exercises):
-        submission.set_aside = "another assignment, with other exercises"
-    return submission
+    handout = notebook.get("metadata", {}).get("lesson_kit", {})
+    if not (made_for := str(handout.get("student") or _started_for(cells))):
+        raise KitError("not the assignment")
+    exercises, in_cells = register.exercises, {name for _, name in cells} - {""}
+    if handout.get("exercises", exercises) != exercises or in_cells - set(exercises):
+        return Submission(path, [], made_for, "another assignment, with other exercises")
+    return Submission(path, cells, made_for)
 
 
-def _spellings(register: Register) -> Spellings:
-    """For each kind of spelling that can name a student, the students whom it fits."""
-    fits: Spellings = defaultdict(set)
+def _started_for(cells: list[Cell]) -> object:
+    for line in (line for source, _ in cells for line in source.splitlines()):
+        with suppress(SyntaxError):
+            match line.startswith("start_assignment") and ast.parse(line).body:
+                case [ast.Expr(ast.Call(args=[ast.Constant(id)]))]:
+                    return id
+    return ""
+
+
+def _find_owners(found: list[Submission], register: Register) -> None:
+    """The sender, else the id that names a folder, else the student whom all the clues agree on."""
+    ids, senders = dict[str, Student](), defaultdict[str, set[Student]](set)
     for stem, student in register.students.items():
-        id, *logins = (one.partition("@")[0] for one in (student.id, *student.other_ids))
-        names = student.name_orders
-        spellings = [("made for", student.id), ("folder", squeezed(id)), ("id", stem)]
-        spellings += [("whole", squeezed(one)) for one in (student.id, id, *logins)]
-        spellings += [("whole", "".join(name)) for name in names]
-        spellings += [("name", "-".join(name)) for name in names if len(name) > 1]
-        # Among other words, `may`, `5` or `2027` is as likely to be a date as an id.
-        if len(id) >= 4 and re.search(r"\d", id) and not re.fullmatch(r"20\d\d", id):
-            spellings.append(("id", "-".join(words(id))))
-        for spelling in spellings:
-            fits[spelling].add(stem)
-    return dict(fits)
+        ids |= {stem: student, student.id.casefold(): student}
+        logins = [id.partition("@")[0] for id in (student.id, *student.other_ids)]
+        for spelling in (student.id, *logins, *map("".join, student.name_orders)):
+            senders[spelling.casefold()].add(student)
+    stamps = [next(_STAMP.finditer(one.path.casefold())).groupdict("") for one in found]
+    # Blackboard writes `title_login`, and both can hold underscores. A pile has only one title, so
+    # it ends at the first underscore that a login on the roster follows in any of the files.
+    heads = [stamp["blackboard"] for stamp in stamps]
+    cut = next((n for n in range(1, 20) for head in heads if senders[head.split("_", n)[-1]]), 1)
+    for one, stamp, head in zip(found, stamps, heads, strict=True):
+        made_for = ids.get(one.made_for.casefold(), Student("unknown", one.made_for))
+        name = squeezed(stamp["moodle"] or stamp["canvas"]) or head.split("_", cut)[-1]
+        fit = senders[name]  # of several with one name, Canvas's number or the handout picks one
+        sender = _only(fit) or _only(fit & senders[stamp["number"]]) or _only(fit & {made_for})
+        *folders, file = (ids.get(_ENDING.sub("", part)) for part in one.path.casefold().split("/"))
+        clues = {
+            "sent by": sender or Student("unknown", name),
+            "filed under": next(filter(None, folders), None),
+            "named after": file,
+            "made for": made_for,
+        }
+        one.clues = {how: student for how, student in clues.items() if student and student.name}
+        owner = sender if name else clues["filed under"] or _only(set(one.clues.values()))
+        if not owner or owner.id.casefold() not in ids:
+            one.set_aside = one.set_aside or (NO_SENDER if name else NO_OWNER)
+        elif owner in map(register.students.get, register.left):
+            one.owner, one.set_aside = owner, "its student is no longer on the roster"
+        else:
+            one.owner = owner
 
 
-def _match_student(submission: Submission, fits: Spellings) -> str:
-    """The sender, else an id in the path, else a name, else whom it was made for, else nobody."""
-    path = re.sub(r"(?i)\.(ipynb|zip)\b", "", submission.path)
-    parts = path.split("/")
-    stamps = [text for part in parts for found in _SENDER.findall(part) for text in found if text]
-    # A file called `assignment-1` is a handout; `Assignment 1`, or such a folder, is a title.
-    phrases = list(_phrases(re.sub(r"(?i)assignment(?!-[^/]*$)", "", path)))
-    clues = [
-        *(("whole", squeezed(text)) for text in stamps),
-        *(("folder", squeezed(folder)) for folder in parts[:-1]),
-        *((kind, phrase) for kind in ("id", "name") for phrase in phrases),
-        *(("whole", squeezed(part)) for part in parts),
-        ("made for", submission.made_for),
-    ]
-    # The first that fits decides. The others only tell apart students who share a name.
-    possible: set[str] = set()
-    for students in filter(None, map(fits.get, clues)):
-        possible = possible & students or possible or students
-    return min(possible) if len(possible) == 1 else ""
-
-
-def _phrases(path: str) -> Iterator[str]:
-    """Each run of words in a folder's or a file's name, leftmost first and then longest first."""
-    for part in map(words, path.split("/")):
-        for start in range(len(part)):
-            for end in range(min(len(part), start + MAX_WORDS_IN_A_NAME), start, -1):
-                yield "-".join(part[start:end])
+def _only(students: set[Student]) -> Student | None:
+    return min(students) if len(students) == 1 else None
