@@ -4,7 +4,6 @@ import gc
 import hashlib
 import itertools
 import os
-import secrets
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -168,7 +167,7 @@ def write_whole(path: PathLike, content: str | bytes) -> Path:
     """Write all of `content`, or leave `path` as it was. For a user's path, use `save_file`."""
     file = Path(path).expanduser()
     target = file.resolve()
-    draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
+    draft = target.with_name(f".{os.urandom(8).hex()}.tmp")
     with _writing(file), ExitStack() as tidying:
         target.parent.mkdir(parents=True, exist_ok=True)
         with draft.open("xb") as output:

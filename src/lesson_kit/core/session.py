@@ -115,7 +115,7 @@ class Session(msgspec.Struct, omit_defaults=True):
     @property
     def tokens_sent(self) -> int:
         """The sum of every request's size, subagents included."""
-        return sum(turn.size for turn in self.turns)
+        return sum([turn.usage.size for turn in self.turns])
 
     @property
     def peak(self) -> int:
@@ -124,8 +124,8 @@ class Session(msgspec.Struct, omit_defaults=True):
 
     @property
     def output_tokens(self) -> int:
-        usages = [*(turn.usage for turn in self.turns), *self.unattributed]
-        return sum(usage.output_tokens for usage in usages)
+        rest = sum(usage.output_tokens for usage in self.unattributed)
+        return sum([turn.usage.output_tokens for turn in self.turns]) + rest
 
     @property
     def subagents(self) -> "Session":

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
 from itertools import islice
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import BinaryIO
 
 from msgspec.structs import replace
@@ -15,10 +15,7 @@ from msgspec.structs import replace
 from lesson_kit.core import models
 from lesson_kit.core.attribution import History
 from lesson_kit.core.errors import KitError
-from lesson_kit.core.errors import MissingFile as MissingFile
-from lesson_kit.core.files import DATA as DATA
 from lesson_kit.core.files import PathLike, read_text
-from lesson_kit.core.files import existing_file as existing_file
 from lesson_kit.core.saved import FORMAT
 from lesson_kit.core.session import Session, with_model
 from lesson_kit.core.text import dollars
@@ -36,6 +33,7 @@ FORMATS = (
 MOST_MEGABYTES = 500
 LINES_TO_RECOGNISE = 10_000
 
+_DETAILS = ("id", "run", "thread", "subagent", "stop_reason", "restart", "changed")
 _BYTE_ORDER_MARK = rb"\xef\xbb|\xff\xfe|\xfe\xff"
 _DOCUMENT = r"\s*(\[\s*\{|\{\s*\n)"  # an array or an indented object has no object on a line
 
@@ -135,7 +133,11 @@ def _with_parts(log: Log) -> Session:
             threads.setdefault(request.thread, []).append((request.time, index, request))
         log.requests = [request for *_, request in heapq.merge(*threads.values())]
     session, histories = log.session(), {MAIN: History()}
+    session.name, session.project = Path(log.file).stem, PureWindowsPath(log.folder).name
+    session.agent, session.notes = log.agent, tuple(dict.fromkeys(log.notes))
     for index, (turn, request) in enumerate(zip(session.turns, log.requests, strict=True)):
+        details = {name: getattr(request, name) for name in _DETAILS}
+        turn = replace(turn, seconds=turn.seconds and round(turn.seconds, 6), **details)
         inherited = histories[MAIN].prefix if claude_code.is_summariser(turn.thread) else None
         history = histories.setdefault(turn.thread, History(inherited))
         session.turns[index] = history.add(

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
 from itertools import islice
@@ -105,24 +105,9 @@ class _Progress(msgspec.Struct, gc=False):
 
 def read(lines: Iterable[bytes], log: Log, *, parts: bool) -> None:
     """Fill `log`. Without `parts`, the user's lines are not even parsed: they hold no usage."""
-    inbox = Inbox(log) if parts else None
-    reader = _Reader(log, inbox)
-    shape, passing_over = (_WholeLine, ()) if parts else (_Line, _USER_MESSAGES)
-    decode_line, decode_usage = Decoder(shape).decode, usage_reader(_KnownUsage, log)
-
-    def decode(raw: bytes) -> tuple[_Line, ApiUsage | None]:
-        if (line := decode_line(raw)).type == "progress":
-            line = _subagents_line(line) or line
-        reply = line.message if line.type == "assistant" else None
-        return line, decode_usage(reply.usage) if reply else None
-
-    for line, usage in entries(lines, decode, log, _TYPES, passing_over):
-        if inbox and isinstance(line, _WholeLine):
-            reader.add_arrival(line, inbox)
-        if usage and line.message:
-            reader.add_reply(line, line.message, usage)
-        elif line.type in ("result", "cost-state"):
-            reader.add_total(line)
+    reader = _Reader(log, Inbox(log) if parts else None)
+    for _ in entries(lines, reader.add_line, log, _TYPES, () if parts else _USER_MESSAGES):
+        pass
     for reply in reader.latest.values():
         reply.finish()
     log.agent = "claude-code"
@@ -148,20 +133,22 @@ class _Unfinished(msgspec.Struct, gc=False):
     last: _Message
     contents: list[Raw]
 
-    def take(self, message: _Message, later: ApiUsage) -> bool:
+    def take(self, message: _Message, read_usage: Callable[[Raw], ApiUsage]) -> bool:
         """Add the next line, unless it belongs to another request.
 
         A gateway can give every reply the same id, but one reply's lines agree on its input.
         """
-        usage = self.usage
-        if _INPUT(later) != _INPUT(usage):
-            sizes = first_size(usage.tidy()), first_size(later.tidy())
-            if all(sizes) and sizes[0] != sizes[1]:
-                return False
-            if not sizes[1]:  # this line knows only the output
-                later = replace(usage, output_tokens=later.output_tokens)
-        if (later.output_tokens or 0) >= (usage.output_tokens or 0):
-            later.cache_creation, self.usage = later.cache_creation or usage.cache_creation, later
+        if message.usage != self.last.usage:  # most lines only repeat it
+            usage, later = self.usage, read_usage(message.usage)
+            if _INPUT(later) != _INPUT(usage):
+                sizes = first_size(usage.tidy()), first_size(later.tidy())
+                if all(sizes) and sizes[0] != sizes[1]:
+                    return False
+                if not sizes[1]:  # this line knows only the output
+                    later = replace(usage, output_tokens=later.output_tokens)
+            if (later.output_tokens or 0) >= (usage.output_tokens or 0):
+                later.cache_creation = later.cache_creation or usage.cache_creation
+                self.usage = later
         message.diagnostics, self.last = message.diagnostics or self.last.diagnostics, message
         self.contents.append(message.content)
         return True
@@ -190,16 +177,30 @@ class _Reader:
         self.runs: dict[str, int] = {}  # for each of stream-json's session ids
         self.chains: dict[str | None, str] = {}  # the thread of each unnamed subagent's line
         self.unnamed_subagents = 0
+        self._decode = Decoder(_WholeLine if inbox else _Line).decode
+        self._read = usage_reader(_KnownUsage, log)
 
-    def add_reply(self, line: _Line, message: _Message, usage: ApiUsage) -> None:
+    def add_line(self, raw: bytes) -> None:
+        line = self._decode(raw)
+        if line.type == "progress":
+            line = _subagents_line(line) or line
+        if self.inbox and isinstance(line, _WholeLine):
+            self.add_arrival(line, self.inbox)
+        if line.type == "assistant" and line.message:
+            self.add_reply(line, line.message)
+        elif line.type in ("result", "cost-state"):
+            self.add_total(line)
+
+    def add_reply(self, line: _Line, message: _Message) -> None:
         if message.model == "<synthetic>":  # a local error message
             return
         thread = self._thread_of(line)
         reply = self.latest.get(thread)
-        if not (reply and reply.last.id == message.id and reply.take(message, usage)):
+        if not (reply and reply.last.id == message.id and reply.take(message, self._read)):
+            usage = self._read(message.usage)
             if reply:
                 reply.finish()
-            request = Record(message.id or "", _UNCOUNTED, time=posix_time(line.timestamp))
+            request = Record(message.id or "", _UNCOUNTED, None, posix_time(line.timestamp))
             request.thread, request.totals_before = thread, len(self.log.totals)
             if line.isSidechain or line.parent_tool_use_id:
                 request.subagent = not is_summariser(thread)

@@ -4,7 +4,8 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
-from pathlib import Path, PureWindowsPath
+from itertools import groupby
+from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
@@ -19,7 +20,7 @@ from lesson_kit.core.usage import Usage, unknown_counts
 UNREADABLE = (ValueError, RecursionError, msgspec.DecodeError)
 decode_object = msgspec.json.Decoder(dict).decode
 NOTHING = msgspec.Raw(b"null")
-_BRACE, _EPOCH = ord("{"), datetime(1970, 1, 1, tzinfo=UTC)
+_BRACE = ord("{")
 TOKENS_PER_CALL = 60  # around a tool call's arguments
 _CHANGES: dict[str, Change] = {
     "model_changed": "model",
@@ -49,22 +50,6 @@ class Record(msgspec.Struct, array_like=True, omit_defaults=True, eq=False, gc=F
     arrivals: Parts = ()
     reply: Parts = ()
 
-    def turn(self, started: float) -> Turn:
-        return Turn(
-            self.usage,
-            (),
-            self.model,
-            self.thread,
-            None if self.time is None else round(self.time - started, 6),
-            self.stop_reason,
-            self.restart,
-            self.gaps,
-            id=self.id,
-            run=self.run,
-            subagent=self.subagent,
-            changed=self.changed,
-        )
-
 
 class Total(msgspec.Struct, gc=False):
     """What Claude Code says that it has used so far."""
@@ -90,20 +75,16 @@ class Log(msgspec.Struct):
     dated: bool = True
     copies: int = 0  # the requests that were taken out
 
-    @property
-    def started(self) -> datetime | None:
-        times = [request.time for request in self.requests + self.extras if request.time]
-        return datetime.fromtimestamp(min(times), UTC) if times and self.dated else None
-
     def session(self) -> Session:
-        """The session, without what each turn added."""
-        started = self.started
-        turns = [request.turn(started.timestamp() if started else 0) for request in self.requests]
-        session = Session(
-            Path(self.file).stem, self.source, turns, started, unattributed(self.extras)
-        )
-        session.agent, session.project = self.agent, PureWindowsPath(self.folder).name
-        session.notes = tuple(dict.fromkeys(self.notes))
+        """The session, with only what its totals need."""
+        times = [one.time for one in self.requests + self.extras if one.time and self.dated]
+        start = min(times, default=0)
+        started = datetime.fromtimestamp(start, UTC) if start else None
+        turns = [
+            Turn(one.usage, (), one.model, seconds=one.time and one.time - start, gaps=one.gaps)
+            for one in self.requests
+        ]
+        session = Session("", self.source, turns, started, unattributed(self.extras))
         unsure = [request for request in self.requests if "output" in request.gaps]
         session.total_is_stated = bool(unsure) and all(request.covered for request in unsure)
         if session.total_is_stated:
@@ -118,17 +99,17 @@ def unattributed(extras: Iterable[Record]) -> tuple[Usage, ...]:
 
 
 def grouped[Item, Key](items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
-    groups: defaultdict[Key, list[Item]] = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return dict(groups)
+    groups: dict[Key, list[Item]] = {}
+    for name, run in groupby(items, key):
+        groups.setdefault(name, []).extend(run)
+    return groups
 
 
 def posix_time(moment: datetime | None) -> float | None:
     """UTC unless it says otherwise. Some programs write the year 1 for a time they do not know."""
     if moment is None or not 2000 < moment.year < 3000:
         return None
-    return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH).total_seconds()
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 
 def first_size(usage: Usage) -> int:
