@@ -1,3 +1,4 @@
+import re
 import runpy
 from decimal import Decimal
 from pathlib import Path
@@ -8,11 +9,18 @@ from msgspec.structs import replace
 import lesson_kit as kit
 from lesson_kit.analysis.advice import advise, no_advice
 from lesson_kit.analysis.what_if import ranked_remedies
+from lesson_kit.core.text import dollars
 from lesson_kit.core.turn import Part, Turn
 from lesson_kit.core.usage import Usage
+from lesson_kit.offline import Reply, SimulatedAPI, simulated_client
 
 BENCH = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "advice.py"))
-SEEDS = range(4)  # one for each model
+Agent, END = BENCH["Agent"], BENCH["END"]
+SOON, LATER = [10], [900]
+
+
+def rehearse(**settings):
+    return BENCH["rehearse"](Agent(**settings)).session
 
 
 def kinds(session):
@@ -23,25 +31,130 @@ def as_log(session, agent="claude-code"):
     return replace(session, source="reported", agent=agent, limits=None)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("waste", BENCH["WASTES"])
-def test_a_planted_waste_is_named_first_and_a_rerun_saves_what_was_promised(waste, seed):
-    named, error = BENCH["trial"](waste, seed)
-    assert named
-    assert error < 0.15
+def follow(agent):
+    """Each step's advice, once it is clear that every step kept its promise."""
+    end, run, steps = BENCH["follow"](agent)
+    assert all(step.error < 0.15 for step in steps), steps
+    assert "nothing to fix" in kit.report(run.session).verdict
+    return end, run, [step.advice for step in steps]
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_a_lean_agent_has_nothing_to_fix(seed):
-    session = BENCH["rehearse"](BENCH["lean"](seed))
-    assert advise(session) == []
-    assert "nothing to fix" in no_advice(session)
+@pytest.mark.parametrize("seed", [1, 2, 3, 4, 5, 6])
+def test_a_mixed_agent_follows_the_advice_to_the_best_placement(seed):
+    end, run, _ = follow(BENCH["mixed"](seed))
+    if seed < 3:  # trying every placement is slow
+        assert BENCH["above_the_best"](end, run) < 0.10
+
+
+MANY = {"conversations": 6, "turns": 1, "shared": 1500}
+USERS = MANY | {"users": 6, "details": 900}
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        (MANY | {"marks": ((END, "5m"),)}, "never read.* in system.0. "),
+        (MANY | {"marks": (), "shared_in": "message"}, "text that differs"),
+        (MANY | {"clock": "system"}, "a cache alone cannot help.*Remove every cache_control"),
+        (MANY | {"pauses": (SOON, LATER)}, "^Keep the cache for 1 hour"),
+        (MANY | {"pauses": (SOON, [5000])}, "^Turn the cache off.*never read"),
+        (MANY | {"task": 2000}, "^Cache only the shared prefix"),
+        (MANY | {"turns": 3, "pauses": (SOON, LATER), "result": 900}, '"1h".*Pass.*"5m"'),
+        (USERS | {"marks": (("system[1]", "5m"),)}, r" in system\[0\] \("),
+        (USERS | {"users": 2, "marks": ()}, r"system\[1\]"),
+        (USERS | {"details_in": "same block"}, "same in all conversations"),
+        (USERS | {"details_in": "first block", "details": 20}, "same in all conversations"),
+        (USERS | {"shared": 20}, "^Turn the cache off"),
+        ({"marks": (), "stuck": True, "turns": 12}, "^Move the breakpoints.*fifth"),
+        ({"marks": (("system[0]", "5m"),)}, "^Move the breakpoints"),
+        ({"clock": "system", "pauses": (LATER, SOON)}, 'system prompt changed.*pauses.*"1h"'),
+        ({"clock": "first", "marks": ()}, "earlier messages changed.*Nothing was cached"),
+        ({"shuffles_tools": True}, "tools changed"),
+        ({"window": 4, "turns": 12}, "earlier messages changed"),
+        ({"marks": ((END, "1h"),)}, "^Use the 5-minute cache.*simulated"),
+        ({"spare_tools": 30}, "^Remove unused tools"),
+        ({"large_result": 9000}, "^Shorten large results"),
+        ({"budget": 5500, "summary": 1000}, "^Compact less often"),
+    ],
+)
+def test_a_waste_is_named_first_and_a_rerun_saves_what_was_promised(settings, words):
+    *_, advice = follow(Agent(**settings))
+    assert re.search(words, advice[0])
+
+
+def test_a_lean_agent_has_nothing_to_fix():
+    assert follow(Agent())[2] == []
+
+
+def test_the_floor_is_what_the_advice_leads_to():
+    agent = Agent(**MANY, clock="system")
+    report = kit.report(BENCH["rehearse"](agent).session)
+    assert report.floor == pytest.approx(follow(agent)[1].session.cost, rel=Decimal("0.02"))
+    assert "Cache floor" in report.text
 
 
 def test_a_saved_session_gets_the_same_advice(tmp_path):
-    session = BENCH["rehearse"](BENCH["lean"](1)._replace(clock="system", spare_tools=40))
+    session = rehearse(**USERS, clock="system", spare_tools=20)
     assert kinds(session)[:2] == ["cache_miss", "prefix"]
     assert advise(kit.load(session.save(tmp_path / "run.jsonl"))) == advise(session)
+
+
+def test_a_session_saved_without_digests_says_what_it_assumes():
+    session = rehearse(**MANY, marks=((END, "5m"),))
+    older = replace(session, turns=[replace(turn, opening=()) for turn in session.turns])
+    assert advise(older)[0].saved == pytest.approx(advise(session)[0].saved, rel=Decimal("0.01"))
+    assert "system[-1]" in advise(older)[0].text
+    assert "same size" in advise(older)[0].text
+    assert "same size" not in advise(session)[0].text
+
+
+def runs_of_one_request(path, systems):
+    api = SimulatedAPI(lambda request: Reply("Yes."))
+    for number, system in enumerate(systems):
+        client, _ = kit.watch(simulated_client(api), path=path)
+        asked = [{"role": "user", "content": f"Ticket {number}"}]
+        client.messages.create(model=kit.MODEL, max_tokens=99, system=system, messages=asked)
+    return advise(kit.load(path))[0].text
+
+
+def test_the_runs_of_one_file_are_compared_by_their_digests(tmp_path):
+    policy, texts = BENCH["prose"](1500, 0), BENCH["texts"]
+    same = runs_of_one_request(tmp_path / "a.jsonl", [texts(policy, f"User {n}") for n in range(5)])
+    assert " in system[0] (" in same
+    assert "text that differs" not in same
+    timed = runs_of_one_request(tmp_path / "b.jsonl", [f"10:0{n}. {policy}" for n in range(5)])
+    assert "text that differs" in timed
+    assert "differ only a little" in timed
+
+
+def test_a_breakpoint_that_is_in_place_is_not_advised_again():
+    session = rehearse(**MANY)
+    session.turns = [replace(turn, usage=session.turns[0].usage) for turn in session.turns]
+    first = advise(session)[0].text
+    assert "saves up to" in first
+    assert "cause is not known" in first
+    assert "cache_control" not in first
+
+
+def test_a_system_prompt_that_is_rebuilt_each_turn_is_not_priced_as_a_clock():
+    def chat(*, in_system):
+        client, session = kit.watch(kit.connect(script=lambda request: Reply("Yes.")))
+        rules, messages = BENCH["prose"](1500, 0), []
+        for number in range(6):
+            found = BENCH["prose"](900, f"page {number}")
+            messages.append({"role": "user", "content": "More?" + found * (not in_system)})
+            client.messages.create(
+                model=kit.MODEL,
+                max_tokens=99,
+                system=f"{rules} {found * in_system}",
+                messages=messages,
+                cache_control={"type": "ephemeral"},
+            )
+            messages.append({"role": "assistant", "content": "Yes."})
+        return session
+
+    before, after = chat(in_system=True), chat(in_system=False)
+    assert advise(before)[0].saved == pytest.approx(before.cost - after.cost, rel=Decimal("0.1"))
 
 
 def test_one_edit_is_not_blamed_for_a_missing_cache():
@@ -59,20 +172,10 @@ def test_an_occasional_edit_with_no_cache_saves_what_its_text_asks_for():
         return replace(session, turns=turns)
 
     plain, both_fixed = edited(kit.estimate(prefix=9000)), kit.estimate(prefix=9000, cache="5m")
-    cache, edits, *_ = advise(plain)
-    assert cache.saved + edits.saved == plain.cost - both_fixed.cost
-    assert "after you cache" in edits.text
-    assert "cache_control" not in edits.text
-
-
-def test_several_wastes_at_once_are_each_priced_as_their_own_rerun():
-    agent = BENCH["lean"](0)._replace(clock="system", spare_tools=60, large_result=20_000)
-    session = BENCH["rehearse"](agent)
-    advice = advise(session)[:3]
-    assert [one.kind for one in advice] == ["cache_miss", "result", "prefix"]
-    for one in advice:
-        rerun = BENCH["rehearse"](BENCH["fixed"](agent, one, session))
-        assert one.saved == pytest.approx(session.cost - rerun.cost, rel=Decimal("0.02"))
+    first = advise(plain)[0]
+    assert first.saved == plain.cost - both_fixed.cost
+    assert "system prompt changed" in first.text
+    assert f"this saves {dollars(plain.cost - kit.what_if(plain, cache='5m').cost)}" in first.text
 
 
 def test_a_stand_in_session_gets_no_advice():
@@ -104,15 +207,25 @@ def test_what_may_hurt_the_work_comes_last_even_if_it_saves_more():
     assert advice[0].saved < advice[1].saved
 
 
-def test_under_a_cent_is_left_out():
-    cheap = kit.estimate(10, model="claude-haiku-5-5")
-    assert cheap.cost - kit.what_if(cheap, cache="5m").cost > cheap.cost / 2
-    assert advise(cheap) == []
+def test_a_large_share_of_a_tiny_bill_is_not_nothing_to_fix():
+    assert advise(kit.estimate(10, model="claude-haiku-5-5"))[0].saved < Decimal("0.01")
 
 
-def test_results_that_are_all_a_little_long_are_not_one_large_result():
-    assert "result" not in kinds(kit.estimate(result=4000, cache="5m"))
-    assert kinds(kit.estimate(result=8000, cache="5m"))[0] == "result"
+def test_results_that_are_all_somewhat_over_the_cap_are_worth_cutting():
+    assert kinds(kit.estimate(result=4000, cache="5m"))[0] == "result"
+
+
+def test_advice_on_the_cache_says_when_the_source_has_no_times():
+    timed = as_log(kit.estimate(), None)
+    untimed = replace(timed, turns=[replace(turn, seconds=None) for turn in timed.turns])
+    assert "no times" in advise(untimed)[0].text
+    assert "assumes" not in advise(timed)[0].text
+
+
+def test_claude_code_compacts_by_itself_only_from_a_hundred_thousand():
+    short, long = (advise(as_log(kit.estimate(turns, cache="5m")))[0].text for turns in (70, 200))
+    assert "/compact when" in short
+    assert "/autocompact 150k" in long
 
 
 def test_advice_remedies_and_what_ifs_agree():
@@ -144,12 +257,6 @@ def test_pauses_get_the_longer_cache_in_the_agents_own_words(agent, how):
     assert how in first.text
 
 
-def test_only_real_times_show_that_an_hour_is_not_needed():
-    session = kit.estimate(cache="1h")
-    assert "5-minute" in advise(as_log(session))[0].text
-    assert advise(replace(session, source="simulated")) == []
-
-
 def test_a_users_compact_command_does_not_reach_a_subagent():
     alone = as_log(kit.estimate(120, cache="5m"))
     helper = [replace(turn, thread="helper", subagent=True) for turn in alone.turns]
@@ -158,13 +265,15 @@ def test_a_users_compact_command_does_not_reach_a_subagent():
     assert advise(both)[0].saved == advise(alone)[0].saved
 
 
-def test_a_cheaper_model_saves_on_output_known_only_from_a_logs_total():
-    alone = as_log(kit.estimate())
-    surplus = Usage(output_tokens=100_000, model=kit.MODEL)  # $2, and half that on Sonnet
+def test_one_change_has_one_figure_with_subagents_too():
+    alone = as_log(kit.estimate(120, cache="1h"))
     helper = [replace(turn, thread="helper", subagent=True) for turn in alone.turns]
-    both = replace(alone, turns=[*alone.turns, *helper], unattributed=(surplus, surplus))
-    both.subagent_surplus = (surplus,)
-    assert advise(both)[-1].saved == advise(alone)[-1].saved + 1
+    both = replace(alone, turns=[*alone.turns, *helper])
+    advice = advise(both)
+    assert [one.kind for one in advice] == ["cache", "budget", "model"]
+    table = {(row.kind, row.saved) for row in ranked_remedies(both)}
+    assert {(one.kind, one.saved) for one in advice} <= table
+    assert advice[-1].saved == both.cost - kit.what_if(both, model="claude-sonnet-5-6").cost
 
 
 def test_a_tools_name_cannot_write_to_the_terminal():
@@ -185,6 +294,14 @@ def test_a_real_logs_stated_cause_leads_its_advice(real):
     assert "system prompt changed" in first.text
 
 
+def test_misses_with_no_known_cause_get_their_cost_and_say_so(real):
+    (log,) = (real / "logs" / "cc-sonnet45-drops").glob("*.jsonl")
+    report = kit.report(kit.load(log))
+    unknown = [miss for miss in report.misses if miss.cause != "expired"]
+    assert report.advice[0].saved == sum(miss.cost for miss in unknown)
+    assert re.search("up to .* 6 requests .* not known", report.advice[0].text)
+
+
 def test_a_small_uncached_thread_does_not_hide_the_main_threads_pauses():
     session = as_log(kit.estimate(cache="5m", gap=600), None)
     session.turns += [replace(turn, thread="titles") for turn in kit.estimate(3, 200, 9, 50).turns]
@@ -193,7 +310,7 @@ def test_a_small_uncached_thread_does_not_hide_the_main_threads_pauses():
 
 
 def test_uncached_workers_are_found_beside_a_cached_main_thread():
-    session, worker = kit.estimate(30, cache="5m"), kit.estimate(12)
+    session, worker = kit.estimate(30, 1200, cache="5m"), kit.estimate(12)
     session.turns += [replace(turn, thread="worker") for turn in worker.turns]
     first = advise(session)[0]
     assert (first.kind, first.saved) == ("cache", worker.cost - kit.estimate(12, cache="5m").cost)

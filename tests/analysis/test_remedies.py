@@ -63,8 +63,8 @@ def test_models_are_compared_with_their_own_tokenizers():
     session = kit.estimate(200)
     table = kit.compare_models(session).set_index("model")
     sent = table["tokens_sent"]
-    assert sent["claude-sonnet-4-6"] < sent["claude-sonnet-5-5"] == session.tokens_sent
-    assert table["cost"]["claude-sonnet-5-5"] == pytest.approx(float(session.cost) / 2)
+    assert sent["claude-sonnet-4-6"] < sent["claude-sonnet-5-6"] == session.tokens_sent
+    assert table["cost"]["claude-sonnet-5-6"] == pytest.approx(float(session.cost) / 2)
     assert table["note"].iloc[-1].startswith("over the window")
     assert len(ranked_models(session, "claude-haiku-5-5")) == 1
 

@@ -1,5 +1,7 @@
 """Which thread each request belongs to, and what it added."""
 
+import hashlib
+import json
 from decimal import Decimal
 
 import pytest
@@ -16,7 +18,7 @@ SYSTEM = "You are a careful assistant who reads files. " * 40
 TOOLS = [{"name": "read", "input_schema": {"type": "object"}}]
 PROSE = "The committee met again and agreed that nothing had changed. " * 300
 DIGITS = "".join(f"{number * 7919 % 100_003},{number % 97}\n" for number in range(2000))
-SUMMARY = "We read two files and found the fault in the second."
+SUMMARY = "We read two files.\nThe fault is in the second."
 
 
 def script(request):
@@ -132,6 +134,8 @@ def test_a_moved_cache_marker_is_no_edit():
     [
         ([], f"Finish the job. So far: {SUMMARY}"),
         ([("user", "read a")], SUMMARY),
+        ([], json.dumps({"summary": SUMMARY})),
+        ([], SUMMARY.replace("\n", "\n    ")),
         ([("user", "read a"), ("assistant", SUMMARY)], "Carry on."),
     ],
 )
@@ -377,3 +381,32 @@ def test_a_pause_on_the_simulated_clock_is_recorded():
     chat.say(PROSE).say("Soon").say("Ten minutes later")
     assert [turn.seconds for turn in session.turns] == [0, 60, 660]
     assert kit.cache_misses(session)["cause"].tolist() == ["expired"]
+
+
+def saved_ids(*systems):
+    client, session = watched()
+    for system in systems:
+        chat = Chat(client)
+        chat.settings |= {"system": system, "tools": []}
+        chat.say("Hello")
+    return [turn.opening[0].text_id for turn in session.turns]
+
+
+def test_a_digest_is_the_same_in_every_process():
+    text = json.dumps([{"text": PROSE, "type": "text"}], separators=(",", ":"))
+    assert saved_ids(PROSE) == [hashlib.blake2b(text.encode(), digest_size=8).hexdigest()]
+
+
+def test_text_that_could_be_guessed_gets_a_number_and_no_digest():
+    assert saved_ids("You help Noor.", "Be brief, and kind.", "You help Noor.") == [0, 2, 0]
+    template, *named = saved_ids(PROSE, f"{PROSE} You help Noor.", f"{PROSE} You help Omar.")
+    assert (type(template), named) == (str, [2, 3])
+
+
+def test_a_summary_that_is_longer_than_what_it_replaces_still_restarts_the_thread():
+    client, session = kit.watch(kit.connect(script=lambda request: offline.Reply(PROSE)))
+    chat = Chat(client)
+    chat.messages = [{"role": "user", "content": "Go."}, {"role": "assistant", "content": "Done."}]
+    chat.say("Summarise.")
+    Chat(client).say(f"Go. So far: {PROSE}")
+    assert [turn.restart for turn in session.turns] == [None, "summary"]

@@ -35,7 +35,7 @@ def test_the_facts_name_the_shares_and_the_most_expensive_result():
 @pytest.mark.parametrize(
     ("session", "why"),
     [
-        (job(3), "nothing to fix"),
+        (kit.estimate(cache="5m"), "nothing to fix"),
         (job(model="nobody"), "cost is unknown"),
         (replace(job(), stand_in=True), "no model chose anything"),
     ],

@@ -3,19 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator
 from decimal import Decimal
-from statistics import median
 from typing import Literal, NamedTuple
 
-from msgspec.structs import replace
-
-from lesson_kit.analysis.breakdown import CAUSES, EXPIRED, find_misses
-from lesson_kit.analysis.replay import (
-    characters_of,
-    lifetime_of,
-    prefix_of,
-    resends_history,
-    shared_prefixes,
-)
+from lesson_kit.analysis import wording
+from lesson_kit.analysis.floor import Floor, Placement
+from lesson_kit.analysis.replay import characters_of
 from lesson_kit.analysis.what_if import (
     CHEAPER_MODEL,
     Baseline,
@@ -24,56 +16,14 @@ from lesson_kit.analysis.what_if import (
     with_gaps_filled,
 )
 from lesson_kit.core import settings
-from lesson_kit.core.cache import Lifetime
-from lesson_kit.core.session import Agent, Session, checked
+from lesson_kit.core.session import Session, checked
 from lesson_kit.core.settings import Changes
 from lesson_kit.core.text import dollars, printable, several, shorten
-from lesson_kit.core.turn import Turn
+from lesson_kit.core.turn import prefix_in
 
-SMALLEST_SHARE, SMALLEST_SAVING = Decimal("0.05"), Decimal("0.01")
+SMALL = Decimal("0.05")  # a share of the bill that is not worth a change
 HEAVY_PREFIX, PREFIX_SLICE = 20_000, 10_000
 MOST_TOOLS_NAMED = 3
-# How each agent's user makes a change. The SDK's wording stands in where an agent has none.
-_HOW: dict[Agent | None, dict[str, str]] = {
-    None: {
-        "cache": 'Pass cache_control={{"type": "ephemeral", "ttl": "{0}"}} to messages.create.',
-        "lifetime": 'Set "ttl": "{0}" in cache_control.',
-        "edits": "Keep system=, tools= and earlier messages exactly the same in every request. "
-        "Put what changes, such as the time, in the newest message.",
-        "prefix": "Shorten system=, and offer fewer tools=.",
-        "cap": "Cut each result to {0:,} characters in the tool, and offer a range or a search "
-        "for the rest.",
-        "budget": "When a request passes {0:,} tokens, ask for a summary and start again from it.",
-        "model": 'Pass model="{0}".',
-    },
-    "mini": {
-        "cache": 'Pass cache="{0}" to mini.run.',
-        "lifetime": 'Pass cache="{0}" to mini.run.',
-        "cap": "Pass cap={0:_} to mini.run, and ask it to search before it reads.",
-        "budget": "Pass budget={0:_} to mini.run.",
-    },
-    "claude-code": {
-        "cache": 'Unset DISABLE_PROMPT_CACHING, and set "promptCacheTtl": "{0}" in settings.json.',
-        "lifetime": 'Set "promptCacheTtl": "{0}" in settings.json.',
-        "edits": "Connect MCP servers and choose your settings before the first message, and "
-        "start a new session after an upgrade.",
-        "prefix": "Run /context to see what it holds. Turn off unused servers in /mcp, and move "
-        "long instructions from CLAUDE.md into skills.",
-        "cap": "Ask for a search or a line range instead of a whole file, and set "
-        "BASH_MAX_OUTPUT_LENGTH={0} for commands.",
-        "budget": "Run /compact when /context passes {0:,} tokens, and /clear between tasks.",
-        "model": "Run /model {0} before the first message.",
-    },
-    "pi": {
-        "cache": "Use a provider that has a prompt cache.",
-        "lifetime": "Set PI_CACHE_RETENTION to long for 1 hour, or unset it for 5 minutes.",
-        "edits": "Choose your tools and thinking level before the first message.",
-        "prefix": "Shorten AGENTS.md, and load fewer extensions.",
-        "cap": "Ask for a search or a line range instead of a whole file.",
-        "budget": "Run /compact when the context passes {0:,} tokens.",
-        "model": "Choose {0} with /model before the first message.",
-    },
-}
 
 type AdviceKind = Literal["cache", "cache_miss", "prefix", "result", "budget", "model"]
 
@@ -92,19 +42,16 @@ def advise(session: Session) -> list[Advice]:
     >>> advise(kit.estimate(cache="5m"))
     []
     """
+    diagnosis = diagnose(session)
+    return diagnosis.advice() if diagnosis else []
+
+
+def diagnose(session: Session) -> "Diagnosis | None":
+    """None if no model chose the calls, or there is no bill to lower."""
     if checked(session).stand_in or not session.turns:
-        return []
-    find = _Diagnosis(session)
-    if not find.cost:
-        return []
-    least = max(SMALLEST_SAVING, SMALLEST_SHARE * find.cost)
-    safe = [*find.no_cache(), *find.lifetime(), *find.edits(), *find.prefix(), *find.results()]
-    ranked = [*sorted(safe, key=lambda advice: -advice.saved), *find.long_history()]
-    wastes = [advice for advice in ranked if advice.saved >= least]
-    # A cheaper model nearly always saves money, but using a good one is no waste by itself.
-    if wastes and (cheaper := find.cheaper_model()).saved >= least:
-        wastes.append(cheaper)
-    return wastes
+        return None
+    baseline = Baseline(session)
+    return Diagnosis(session, baseline, baseline.cost) if baseline.cost else None
 
 
 def no_advice(session: Session) -> str:
@@ -115,87 +62,76 @@ def no_advice(session: Session) -> str:
         return "There is no verdict, because the agent did not finish."
     if not session.turns or with_gaps_filled(session).cost is None:
         return "There is no advice, because the cost is unknown. kit.set_price can give a price."
-    return "There is nothing to fix: no change to the context would save both 5% and a cent."
+    verdict = "There is nothing to fix: no change to the cache or the context would save 5%."
+    return " ".join([verdict, *wording.assumed_of_text(session)])
 
 
-class _Diagnosis:
-    """Each public method looks for one waste."""
+class Diagnosis:
+    """The cache's floor, and a method that looks for each waste."""
 
-    def __init__(self, source: Session) -> None:
-        self._baseline = Baseline(source)
-        self._session = session = self._baseline.session
-        self.cost, self._misses = self._baseline.cost, find_misses(session)
-        self._cache_is_assumed = any("cache_split" in turn.gaps for turn in source.turns)
-        # The turns that a user's own commands and settings reach.
-        self._own = [turn for turn in session.turns if not turn.subagent] or session.turns
-        self._lifetime = lifetime_of(self._own)
-        resending = {name for name, turns in session.threads.items() if resends_history(turns)}
-        self._cached = [t for t in self._own if self._lifetime and t.thread not in resending]
-        self._uncached = [t for t in self._own if not self._lifetime or t.thread in resending]
+    def __init__(self, source: Session, baseline: Baseline, cost: Decimal) -> None:
+        self._source, self._baseline, self._session = source, baseline, baseline.session
+        self.cost, self._least, self.floor = cost, SMALL * cost, Floor(baseline.session, cost)
 
-        self._best_lifetime: Lifetime = "5m"
-        self._by_caching = Decimal(0)
-        for lifetime in ("5m", "1h") if self._uncached else ():
-            saved = self._saved(Changes(cache=lifetime), self._uncached)
-            if saved > self._by_caching:
-                self._best_lifetime, self._by_caching = lifetime, saved
+    def advice(self) -> list[Advice]:
+        def worthwhile(*found: Advice) -> list[Advice]:
+            return [advice for advice in found if advice.saved >= self._least]
 
-    def no_cache(self) -> Iterator[Advice]:
-        if not self._uncached:
-            return
-        cause = "Only part of each request was cached" if self._lifetime else "Nothing was cached"
-        if self._cache_is_assumed:
-            cause = "The source has no cache figures. This assumes that nothing was cached"
-        cause += ", so the history was sent again at the full price on every turn."
-        how = self._how("cache", self._best_lifetime)
-        if shared_prefixes(self._session) and not self._lifetime and not self._session.agent:
-            how += " Put it on the last block of system= too, which several threads share."
-        yield self._advice("cache", "Cache the history", self._by_caching, cause, how)
+        others = worthwhile(*self._prefix(), *self._results(), *self._frequent_compactions())
+        wastes = sorted([*self._gap(), *others], key=lambda advice: -advice.saved)
+        wastes += worthwhile(*self._long_history())
+        # A cheaper model nearly always saves money, but using a good one is no waste by itself.
+        return wastes and wastes + worthwhile(self._cheaper_model())
 
-    def lifetime(self) -> Iterator[Advice]:
-        if not self._cached:
-            return
-        expired = sum(miss.cause == EXPIRED for miss in self._misses)
-        if self._lifetime == "5m" and expired:
-            cause = f"The 5-minute cache expired during {several(expired, 'pause')}."
-            saved, how = self._saved(Changes(cache="1h"), self._cached), self._how("lifetime", "1h")
-            yield self._advice("cache_miss", "Keep the cache for 1 hour", saved, cause, how)
-        elif self._lifetime == "1h" and self._session.source != "simulated":  # no real pauses there
-            cause = "Writing to the 1-hour cache costs more, and too few pauses needed it."
-            saved, how = self._saved(Changes(cache="5m"), self._cached), self._how("lifetime", "5m")
-            yield self._advice("cache", "Use the 5-minute cache", saved, cause, how)
+    def _gap(self) -> list[Advice]:
+        """What stands between the bill and the floor. If that is not small, there is advice."""
+        floor, least = self.floor, self._least
+        if self.cost - floor.cost < least:
+            return []
+        # Ask for a change to the prompt only where moving the breakpoints is not enough.
+        is_enough = self.cost - floor.best.cost >= least > floor.best.cost - floor.steady.cost
+        found = [self._placed(floor.best if is_enough else floor.steady), self._unexplained()]
+        largest = max(found, key=lambda advice: advice.saved)
+        return [advice for advice in found if advice.saved >= least] or [largest]
 
-    def edits(self) -> Iterator[Advice]:
-        """Requests that did not extend the one before. A pause or a new model is not an edit."""
-        edits = Counter(t.changed for t in self._session.turns if t.changed not in (None, "model"))
-        said = [f"On {several(n, 'request')}, the {CAUSES[what]}." for what, n in edits.items()]
-        if others := [m for m in self._misses if m.cause not in (EXPIRED, *CAUSES.values())]:
-            said.append(
-                f"{several(len(others), 'request')} missed the cache (see turn {others[0].turn:,})"
-                ", and the log does not show why: earlier content changed, or the API dropped the "
-                "cache early."
-            )
-        if not said:
-            return
-        said.append(self._how("edits"))
-        if self._cached:
-            saved = self._saved(Changes(append_only=True))
-        else:  # with no cache an edit costs nothing, so this is priced with the cache on
-            saved = self._saved(Changes(cache=self._best_lifetime, append_only=True))
-            if saved > 2 * self._by_caching:
-                said.append(self._how("cache", self._best_lifetime))
-            else:
-                saved -= self._by_caching
-                said.append("This saving comes after you cache the history.")
-        yield self._advice("cache_miss", "Avoid cache misses", saved, *said)
+    def _placed(self, better: Placement) -> Advice:
+        source, saved = self._source, self.cost - better.cost
+        gathers = self.floor.gathered if better.changes.steady else 0
+        fixes = dict(
+            wording.changing_text(source, gathers=gathers) if better.changes.steady else ()
+        )
+        misplaced = list(wording.misplaced(source, better))
+        if not fixes and not misplaced:
+            return self._unknown(saved, wording.SENT_TOGETHER)
 
-    def prefix(self) -> Iterator[Advice]:
+        findings = [*fixes, *misplaced]
+        said = [*(finding.sentence for finding in findings), *fixes.values()]
+        if gathers or misplaced:
+            said += wording.breakpoints(source, better.changes)
+        if fixes and (otherwise := self.cost - self.floor.best.cost) >= self._least:
+            said.append(f"If that text cannot stay the same, this saves {dollars(otherwise)}:")
+            said += wording.breakpoints(source, self.floor.best.changes)
+        said += [*wording.assumed_of_times(source), *wording.assumed_of_text(source)]
+        kind: AdviceKind = "cache_miss" if findings[0].is_a_miss else "cache"
+        return self._advice(kind, findings[0].title, saved, *said)
+
+    def _unexplained(self) -> Advice:
+        misses = self.floor.unexplained
+        cost = sum((miss.cost or 0 for miss in misses), Decimal(0))
+        seen = f"{several(len(misses), 'request')} missed the cache"
+        seen += f" (see turn {misses[0].turn:,})." if misses else "."
+        timed = all(miss.pause is not None for miss in misses)
+        why = "earlier content changed, or the API dropped the cache early."
+        why = why if timed else f"the source has no times, so perhaps the cache expired, or {why}"
+        return self._unknown(cost, f"{seen} The cause is not known: {why}", self._how("edits"))
+
+    def _unknown(self, gap: Decimal, *sentences: str) -> Advice:
+        return self._advice("cache_miss", "Find why the cache misses", gap, *sentences, sure=False)
+
+    def _prefix(self) -> Iterator[Advice]:
         unused, first = self._session.unused_tools, self._session.thread()[0]
         if unused:
-            saved = Decimal(0)
-            for turns in self._session.threads.values():
-                if spare := sum(part.tokens for part in turns[0].prefix if part.name in unused):
-                    saved += self._saved(Changes(prefix=max(0, prefix_of(turns[0]) - spare)), turns)
+            saved = self._saved(Changes(without_tools=frozenset(unused)))
             names = [shorten(name, 40) for name, _ in Counter(unused).most_common(MOST_TOOLS_NAMED)]
             cause = (
                 f"Every request carried {sum(unused.values()):,} tokens for "
@@ -204,7 +140,7 @@ class _Diagnosis:
             )
             how = "Leave them out of tools=; session.unused_tools lists them."
             yield self._advice("prefix", "Remove unused tools", saved, cause, how)
-        elif not first.prefix and (prefix := prefix_of(first)) >= HEAVY_PREFIX:
+        elif not first.prefix and (prefix := prefix_in(first.added)) >= HEAVY_PREFIX:
             saved = self._saved(Changes(prefix=prefix - PREFIX_SLICE))
             cause = (
                 f"Every request starts with the same {prefix:,} tokens, mostly instructions and "
@@ -213,14 +149,10 @@ class _Diagnosis:
             title = f"Cut {PREFIX_SLICE:,} tokens from the prefix"
             yield self._advice("prefix", title, saved, cause, self._how("prefix"))
 
-    def results(self) -> Iterator[Advice]:
-        cap, results = settings.OUTPUT_CAP, tool_results(self._session)
-        long = [part for part in results if characters_of(part) > cap]
-        if not long:
-            return
-        longest = max(long, key=characters_of)
-        # Results that are all a little over the cap make a long history, not a large result.
-        if characters_of(longest) > 2 * min(cap, median(map(characters_of, results))):
+    def _results(self) -> Iterator[Advice]:
+        cap = settings.OUTPUT_CAP
+        if long := [part for part in tool_results(self._session) if characters_of(part) > cap]:
+            longest = max(long, key=characters_of)
             cause = (
                 f"{several(len(long), 'result')} had more than {cap:,} characters. The longest, "
                 f"from {shorten(longest.label, 60)}, was {longest.tokens:,} tokens, and later "
@@ -229,10 +161,21 @@ class _Diagnosis:
             saved, how = self._saved(Changes(cap=cap)), self._how("cap", cap)
             yield self._advice("result", "Shorten large results", saved, cause, how)
 
-    def long_history(self) -> Iterator[Advice]:
+    def _frequent_compactions(self) -> Iterator[Advice]:
+        own = [turn for turn in self._session.turns if not turn.subagent]
+        times = sum(turn.restart in ("summary", "compaction") for turn in own)
+        if times > 1:
+            peak = max(1000, round(max(turn.size for turn in own), -3))
+            saves = {size: self._saved(Changes(budget=size)) for size in (2 * peak, 4 * peak)}
+            budget = max(saves, key=saves.__getitem__)
+            cause = f"It compacted {times:,} times, and paid for a summary and a restart each time."
+            how = self._how("budget", budget)
+            yield self._advice("budget", "Compact less often", saves[budget], cause, how)
+
+    def _long_history(self) -> Iterator[Advice]:
         if compaction := usual_compaction(self._session):
             budget, summary, reread = compaction
-            saved = self._saved(Changes(budget=budget, summary=summary, reread=reread), self._own)
+            saved = self._saved(Changes(budget=budget, summary=summary, reread=reread))
             cause = f"The requests grew to {max(self._session.sizes):,} tokens."
             assumed = (
                 f"This assumes that each restart has a summary of {summary:,} tokens, and "
@@ -241,24 +184,23 @@ class _Diagnosis:
             how = self._how("budget", budget)
             yield self._advice("budget", "Compact the history", saved, cause, how, assumed)
 
-    def cheaper_model(self) -> Advice:
-        # The whole less the subagents, so that output known only from a log's total counts too.
-        change, subagents = Changes(model=CHEAPER_MODEL), self._session.subagents
-        saved = self._saved(change)
-        if saved and 0 < len(subagents.turns) < len(self._session.turns):
-            saved -= Baseline(subagents).after(change).saved or 0
-        how, risk = self._how("model", CHEAPER_MODEL), "Check that it does the job as well."
-        return self._advice("model", "Try a cheaper model", saved, how, risk)
+    def _cheaper_model(self) -> Advice:
+        said = [self._how("model", CHEAPER_MODEL), "Check that it does the job as well."]
+        if self._session.subagents.turns:
+            said.append("This assumes that the subagents use it too.")
+        saved = self._saved(Changes(model=CHEAPER_MODEL))
+        return self._advice("model", "Try a cheaper model", saved, *said)
 
-    def _saved(self, changes: Changes, turns: list[Turn] | None = None) -> Decimal:
-        """The dollars that a change saves, if it is made only to `turns`. Unknown counts as 0."""
-        some = turns and Baseline(replace(self._session, turns=turns, unattributed=()))
-        remedy = (some or self._baseline).after(changes)
+    def _saved(self, changes: Changes) -> Decimal:
+        """The dollars that a change saves. Unknown counts as 0."""
+        remedy = self._baseline.after(changes)
         return remedy.saved if remedy.saved and remedy.fits else Decimal(0)
 
-    def _how(self, change: str, value: object = None) -> str:
-        return _HOW[self._session.agent].get(change, _HOW[None][change]).format(value)
+    def _how(self, change: str, value: int | str = "") -> str:
+        return wording.how(self._session.agent, change, value)
 
-    def _advice(self, kind: AdviceKind, title: str, saved: Decimal, *sentences: str) -> Advice:
-        headline = f"{title}: saves about {dollars(saved)} ({saved / (self.cost or 1):.0%})."
-        return Advice(kind, saved, printable(" ".join([headline, *sentences])))
+    def _advice(
+        self, kind: AdviceKind, title: str, saved: Decimal, *sentences: str, sure: bool = True
+    ) -> Advice:
+        amount = f"{'about' if sure else 'up to'} {dollars(saved)} ({saved / self.cost:.0%})"
+        return Advice(kind, saved, printable(" ".join([f"{title}: saves {amount}.", *sentences])))

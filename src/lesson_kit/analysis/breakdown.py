@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
+from enum import StrEnum
 from itertools import pairwise
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -13,7 +14,7 @@ from lesson_kit.core import cache, prices
 from lesson_kit.core.errors import KitError
 from lesson_kit.core.session import Session, checked
 from lesson_kit.core.text import printable
-from lesson_kit.core.turn import KINDS, Change, Kind, Part, Turn
+from lesson_kit.core.turn import KINDS, Kind, Part, Turn
 from lesson_kit.core.usage import Usage
 
 if TYPE_CHECKING:
@@ -31,14 +32,6 @@ _RESULT_NAMES: dict[str, Namer] = {
 _CLEARED_FIRST: tuple[Kind, ...] = ("tool_result", "thinking", "model", "user", "unexplained")
 # Less than the shortest prefix that any model caches is a breakpoint that moved, not a miss.
 SMALLEST_MISS = 512
-EXPIRED = "expired"
-CAUSES: dict[Change, str] = {
-    "model": "model changed",
-    "tools": "tools changed",
-    "system": "system prompt changed",
-    "settings": "settings changed",
-    "history": "earlier messages changed",
-}
 
 
 class Held(msgspec.Struct, eq=False, gc=False):
@@ -200,6 +193,20 @@ def calls(session: Session) -> "pd.DataFrame":
     return table(rows, session.provenance, columns)
 
 
+class Cause(StrEnum):
+    """Why a request missed the cache. The first five are the `Change`s."""
+
+    MODEL = "model changed"
+    TOOLS = "tools changed"
+    SYSTEM = "system prompt changed"
+    SETTINGS = "settings changed"
+    HISTORY = "earlier messages changed"
+    EDITED = "prefix or history changed"  # the first release's recordings do not say which
+    EXPIRED = "expired"
+    NOT_SHOWN = "earlier content changed, or the API dropped it"
+    NO_TIMES = "unknown"
+
+
 class Miss(NamedTuple):
     """A request that paid again for what the one before it had put in the cache."""
 
@@ -207,7 +214,7 @@ class Miss(NamedTuple):
     turn: int
     tokens: int  # were in the cache, and were not read from it
     pause: float | None  # seconds since the request before
-    cause: str
+    cause: Cause
     cost: Decimal | None  # beyond what reading them would have cost
 
 
@@ -231,12 +238,23 @@ def find_misses(session: Session) -> list[Miss]:
     return sorted(misses, key=lambda miss: (-(miss.cost or 0), -miss.tokens))
 
 
-def _cause(last: Turn, turn: Turn, pause: float | None, lifetime: int) -> str:
-    if turn.changed or turn.model != last.model:
-        return CAUSES[turn.changed or "model"]
+def unexplained_misses(session: Session) -> list[Miss]:
+    return [one for one in find_misses(session) if one.cause in (Cause.NOT_SHOWN, Cause.NO_TIMES)]
+
+
+def edit_in(turn: Turn) -> Cause | None:
+    """What the source says that this request changed in the one before it."""
+    if turn.changed:
+        return Cause[turn.changed.upper()]
+    return None if turn.builds_on else Cause.EDITED
+
+
+def _cause(last: Turn, turn: Turn, pause: float | None, lifetime: int) -> Cause:
+    if turn.changed or not turn.builds_on or turn.model != last.model:
+        return edit_in(turn) or Cause.MODEL
     if pause is None:
-        return "unknown"
-    return EXPIRED if pause > lifetime else "earlier content changed, or the API dropped it"
+        return Cause.NO_TIMES
+    return Cause.EXPIRED if pause > lifetime else Cause.NOT_SHOWN
 
 
 def as_a_hit(usage: Usage, tokens: int) -> Usage:
@@ -268,4 +286,4 @@ def cache_misses(session: Session) -> "pd.DataFrame":
     from lesson_kit.core.frames import table
 
     misses = table(find_misses(session), session.provenance, list(Miss._fields))
-    return misses.astype({"turn": int, "tokens": int, "pause": float})
+    return misses.astype({"turn": int, "tokens": int, "pause": float, "cause": str})

@@ -7,13 +7,12 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
+from lesson_kit.analysis.billing import lifetime_of
 from lesson_kit.analysis.breakdown import as_a_hit, unbroken_runs
 from lesson_kit.analysis.replay import (
     REAL_COMPACTION,
     SMALL_COMPACTION,
     compaction_of,
-    lifetime_of,
-    prefix_of,
     replay,
 )
 from lesson_kit.analysis.what_if import flagged
@@ -24,7 +23,7 @@ from lesson_kit.core.errors import KitError, whole_number
 from lesson_kit.core.saved import shipped
 from lesson_kit.core.session import Agent, Limits, Session
 from lesson_kit.core.settings import LONGEST_REPLY, MAX_TOKENS, MAX_TURNS, CacheSetting, Limit
-from lesson_kit.core.turn import Part, Turn
+from lesson_kit.core.turn import Part, Turn, prefix_in
 from lesson_kit.core.usage import Usage
 
 A_WEEK = 7 * 24 * 3600
@@ -83,7 +82,7 @@ def typical(like: Like, turns: int = 20) -> Typical:
     reply = max(1, round(sum(turn.usage.output_tokens for turn in run) / len(run)))
     sizes = like.sizes[0], reply, max(1, round(step) - reply)
     about = f"The sizes come from {len(run):,} turns of {like.name} ({like.provenance})."
-    task = like.sizes[0] - prefix_of(like.thread()[0])
+    task = like.sizes[0] - prefix_in(like.thread()[0].added)
     return Typical(*sizes, compaction_of(like, settings.Changes()), about, like.agent, task)
 
 
@@ -169,7 +168,7 @@ def with_shared_prefix(session: Session) -> Session:
         raise KitError('A shared prefix needs a cache; add cache="5m" or "1h" (--cache).')
 
     def held(first: Turn) -> int:
-        cache, tokens = PromptCache(), prefix_of(first)
+        cache, tokens = PromptCache(), prefix_in(first.added)
         smallest, blocks = models.smallest_cacheable(first.model), [Block(0, tokens, lifetime)]
         cache.send(blocks, size=tokens, smallest=smallest, now=0)
         return cache.send(blocks, size=tokens, smallest=smallest, now=0).cache_read_input_tokens

@@ -13,9 +13,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from lesson_kit.analysis.billing import cached_to_its_end, lifetime_of
 from lesson_kit.analysis.breakdown import find_misses
 from lesson_kit.analysis.estimate import SMALL_AGENT, turn_ends
-from lesson_kit.analysis.replay import lifetime_of, replay, resends_history
+from lesson_kit.analysis.replay import replay
 from lesson_kit.analysis.what_if import assumptions, flagged, with_gaps_filled
 from lesson_kit.core.cache import Block, PromptCache
 from lesson_kit.core.errors import KitError, whole_number
@@ -159,7 +160,7 @@ def _carried_on(session: Session, step: int, more: int) -> Session:
     reply = round(fmean(known[end - 1].usage.output_tokens for end in turn_ends(known)))
     pause = median([(b.seconds or 0) - (a.seconds or 0) for a, b in pairwise(known)] or [0])
     lifetime, smallest = lifetime_of(known), smallest_cacheable(last.model)
-    only_a_prefix = resends_history(known)
+    only_a_prefix = not cached_to_its_end(last)
     mostly_misses = len(find_misses(session)) > (len(known) - 1) / 2
 
     def blocks(number: int, size: int) -> list[Block]:

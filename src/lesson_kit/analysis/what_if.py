@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec.structs import replace
 
+from lesson_kit.analysis.billing import lifetime_of
 from lesson_kit.analysis.replay import (
     REAL_COMPACTION,
+    budget_of,
     characters_of,
     compaction_of,
-    lifetime_of,
     recorded_compaction,
     replay,
-    resends_history,
 )
 from lesson_kit.core import models, settings
 from lesson_kit.core.attribution import BYTES_PER_TOKEN
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 ASSUMPTION = "projected, if the agent acts the same"
 SAME_AGENT = "This assumes that the agent would act the same: the same calls, in the same order."
-CHEAPER_MODEL = "claude-sonnet-5-5"
+CHEAPER_MODEL = "claude-sonnet-5-6"
 COMPARED_MODELS = (
     models.COURSE_MODEL,
     CHEAPER_MODEL,
@@ -75,9 +75,7 @@ def what_if(
     if changes == Changes():
         known, assumed = session, []
     replayed = replay(known, changes)
-    was_too_long = overflow(session)
-    name = session.name.removesuffix(f" ({was_too_long.label})") if was_too_long else session.name
-    name += f", {changes}"
+    name = f"{session.plain_name or session.name}, {changes}"
     limits = session.limits
     if limits:
         new_cap = limits.cap if changes.cap is UNCHANGED else changes.cap
@@ -87,7 +85,8 @@ def what_if(
             new_cap = limits.cap
         limits = Limits(new_cap, limits.budget if changes.budget is UNCHANGED else changes.budget)
     notes = (SAME_AGENT, *assumed, *_notes(session, replayed, changes))
-    return flagged(replace(replayed, name=name, notes=notes, limits=limits, what_if=True), session)
+    named = replace(replayed, name=name, plain_name="", notes=notes, limits=limits, what_if=True)
+    return flagged(named, session)
 
 
 def assumptions(session: Session, model: str | None = None) -> list[str]:
@@ -133,12 +132,17 @@ def _notes(session: Session, replayed: Session, changes: Changes) -> Iterator[st
             yield "Nothing more is cut, and what was cut before the recording cannot be put back."
     if changes.cache not in (UNCHANGED, None) and any(t.seconds is None for t in session.turns):
         yield "The source has no times, so the cache is assumed never to expire."
+    has_subagents = not session.thread()[0].subagent and session.subagents.turns
+    if has_subagents and (
+        changes.cache not in (UNCHANGED, None) or changes.budget is not UNCHANGED
+    ):
+        yield "Subagents keep their own budget and cache lifetime."
 
     before, after = (
         sum(turn.restart in ("summary", "compaction") for turn in one.turns)
         for one in (session, replayed)
     )
-    if before and changes.budget is UNCHANGED and not session.limits:
+    if before and changes.budget is UNCHANGED and not (session.limits or budget_of(session)):
         yield "Compactions stay where they were recorded; give a budget to move them."
     elif before:
         yield f"Compactions: {before:,} recorded, {after:,} replayed."
@@ -199,8 +203,8 @@ def overflow(session: Session, recorded: Session | None = None) -> Overflow | No
 def flagged(session: Session, recorded: Session | None = None) -> Session:
     """Put any overflow in the session's name, which every table and chart shows."""
     if too_long := overflow(session, recorded):
-        notes = (str(too_long), *session.notes)
-        return replace(session, name=f"{session.name} ({too_long.label})", notes=notes)
+        name, notes = f"{session.name} ({too_long.label})", (str(too_long), *session.notes)
+        return replace(session, name=name, plain_name=session.name, notes=notes)
     return session
 
 
@@ -254,11 +258,14 @@ def ranked_remedies(session: Session) -> list[Remedy]:
     rows: list[Remedy] = []
     helpful: dict[str, tuple[Decimal, dict[str, Any]]] = {}  # the best of each kind
 
-    def attempt(name: str, kind: str, note: str = "", **changes: Any) -> None:
-        rows.append(baseline.after(Changes(**changes), name, kind, note))
-        saved = rows[-1].saved
-        if saved and saved > helpful.get(kind, (0,))[0]:
-            helpful[kind] = saved, changes
+    def attempt(
+        name: str, kind: str, note: str = "", least: Decimal | None = None, **changes: Any
+    ) -> None:
+        row = baseline.after(Changes(**changes), name, kind, note)
+        if least is None or (row.saved or 0) > least:
+            rows.append(row)
+            if row.saved and row.saved > helpful.get(kind, (0,))[0]:
+                helpful[kind] = row.saved, changes
 
     cap, results = settings.OUTPUT_CAP, tool_results(session)
     name = f"cap results at {cap:,} characters"
@@ -270,10 +277,10 @@ def ranked_remedies(session: Session) -> list[Remedy]:
         note = "the source names no tool results"
         rows.append(baseline.after(Changes(), name, "cap", note)._replace(cost=None, saved=None))
 
-    recorded = lifetime_of(main)
+    # The cache that it already has is a remedy only if its breakpoints are in the wrong places.
+    recorded, noticeable = lifetime_of(main), (baseline.cost or Decimal(0)) / 100
     for lifetime, name in _CACHES.items():
-        if lifetime != recorded or (lifetime and resends_history(main)):
-            attempt(name, "cache", cache=lifetime)
+        attempt(name, "cache", least=noticeable if lifetime == recorded else None, cache=lifetime)
 
     if compaction := usual_compaction(session):
         budget, summary, reread = compaction
@@ -318,7 +325,7 @@ def remedies(session: Session) -> "pd.DataFrame":
 def compare_models(session: Session, models: Iterable[str] = COMPARED_MODELS) -> "pd.DataFrame":
     """What the session would cost on each model, cheapest first.
 
-    >>> models = ["claude-opus-5-5", "claude-sonnet-5-5"]
+    >>> models = ["claude-opus-5-5", "claude-sonnet-5-6"]
     >>> kit.compare_models(kit.estimate(), models)["cost"].tolist()
     [0.697, 1.394]
     """

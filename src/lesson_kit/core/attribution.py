@@ -78,8 +78,8 @@ class History:
 
         held = 0 if restart else self._thinking
         self._thinking = held + _tokens_of_kind("thinking", added)
-        if restart or last is None:
-            self.prefix = _tokens_of_kind("prefix", added)
+        prefix = 0 if restart or last is None else self.prefix or 0
+        self.prefix = prefix + _tokens_of_kind("prefix", added)
         self._reply, self._counted_prefix = reply, counted_prefix
         self._last = replace(turn, added=added, restart=restart if last else None)
         return self._last

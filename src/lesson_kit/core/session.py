@@ -71,6 +71,7 @@ class Session(msgspec.Struct, omit_defaults=True):
     stopped: str | None = None  # why the agent stopped before it had an answer
     stopped_runs: tuple[int, ...] = ()  # the later runs of a file that did so
     stand_in: bool = False  # the simulated API had no script, so no model chose anything
+    plain_name: str = ""  # the name without its warning, if it has one about the window
     what_if: bool = False  # a replay, which assumes that the agent would make the same calls
 
     @property

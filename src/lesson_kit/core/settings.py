@@ -7,6 +7,7 @@ from lesson_kit.core import prices
 from lesson_kit.core.cache import Lifetime
 from lesson_kit.core.errors import KitError, whole_number
 from lesson_kit.core.models import known_window
+from lesson_kit.core.turn import Spot
 
 # mini's defaults, which counts and charts also use. A learner can change them, so read them as
 # `settings.OUTPUT_CAP` at the moment of use.
@@ -30,6 +31,7 @@ class Unchanged(Enum):
 
 UNCHANGED = Unchanged.UNCHANGED
 
+type Breakpoints = tuple[tuple[Spot, Lifetime], ...]
 type Limit = int | Literal[False, "none"] | None
 type CacheSetting = Lifetime | bool | Literal["none"] | None
 
@@ -50,7 +52,10 @@ class Changes(NamedTuple):
     summary: int | None = None  # tokens that a compaction writes
     reread: int | None = None  # tokens that are read again after it
     prefix: int | None = None
-    append_only: bool = False  # nothing that was sent is ever edited, so the cache can find it
+    without_tools: frozenset[str] = frozenset()
+    # With `cache`, the breakpoints before the last. None puts one after what threads share.
+    breakpoints: Breakpoints | None = None
+    steady: bool = False  # text that changes stands behind text that does not; nothing is edited
 
     def __str__(self) -> str:
         words = []

@@ -60,12 +60,34 @@ def tokens_of(parts: Iterable[Part]) -> int:
     return sum(part.tokens for part in parts)
 
 
+def prefix_in(parts: Parts) -> int:
+    """The tokens before the messages, given the parts of a whole request."""
+    return parts[0].tokens if parts and parts[0].kind == "prefix" else 0
+
+
 class PrefixPart(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """A share of what stands before the messages of every request."""
 
     kind: Literal["system", "tool", "framing"]
     tokens: int
     name: str = ""  # a tool's
+
+
+Section = Literal["tools", "system", "messages"]
+# Where a breakpoint could go: ("messages", 2, 0) is the first block of messages[2].
+Spot = tuple[Section, int, int | None]
+TextId = str | int  # equal for equal text: a digest, or a number that holds only within its run
+
+
+class Passage(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """A stretch at the start of a request, which other requests may hold too. It has no text."""
+
+    spot: Spot  # of its last block
+    tokens: Tokens
+    text_id: TextId
+    like: TextId | None = None  # an earlier passage that is nearly the same
+    common: Tokens = 0  # with that one; or, later in a thread, with the one that it replaces
+    marked: Lifetime | None = None  # its breakpoint, if it had one
 
 
 class Turn(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -92,6 +114,8 @@ class Turn(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     changed: Change | None = None
     # The prefix taken apart, on a turn that is the first of its thread to send that prefix.
     prefix: tuple[PrefixPart, ...] = ()
+    # A thread's first request, passage by passage. After a change or a restart, its prefix alone.
+    opening: tuple[Passage, ...] = ()
     called: tuple[str, ...] = ()  # the tools that the reply asked for, where `prefix` is known
     # The cache that the request asked for, if it was too small for the cache to hold.
     wanted_cache: Lifetime | None = None

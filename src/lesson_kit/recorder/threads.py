@@ -5,6 +5,7 @@ goes back to an earlier reply, leaves out old messages, or starts again from a s
 request opens a new thread.
 """
 
+import json
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
@@ -13,62 +14,41 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from lesson_kit.core.attribution import Calls, History, arrival, content_part, target_of
-from lesson_kit.core.cache import Lifetime
+from lesson_kit.core.attribution import Calls, History, content_part, target_of
 from lesson_kit.core.content import Json, blocks, text_of
 from lesson_kit.core.errors import KitError
 from lesson_kit.core.models import smallest_cacheable
-from lesson_kit.core.turn import MAIN, Change, Part, PrefixPart, Turn
-from lesson_kit.counting import count_text, prefix_parts
-
-SETTINGS = ("tool_choice", "thinking", "output_config", "output_format")
-# The counter reads half a megabyte a second, so it sees only the start of a long text.
-SAMPLE_CHARACTERS = 8000
-
-
-class Request:
-    """Digests of a request, by which the next one is compared with it. They hold no text."""
-
-    def __init__(self, body: Json) -> None:
-        # The SDK's tool runner leaves the prefix and the history on the server.
-        self.held_after = (body.get("thread") or {}).get("previous_message_id")
-        self.top: dict[Change, int] = {
-            "model": _digest(body.get("model")),
-            "tools": _digest(_unmarked(body.get("tools"))),
-            "system": _digest(_unmarked(body.get("system"))),
-            "settings": _digest([body.get(name) for name in (*SETTINGS, "speed")]),
-        }
-        self.agent = self.top["tools"], self.top["system"]
-        self.roles = [message["role"] for message in body["messages"]]
-        self.messages = [_digest(_unmarked(message["content"])) for message in body["messages"]]
-        self.reply_at = max((n for n, r in enumerate(self.roles) if r == "assistant"), default=0)
-
-    def marks(self, reply: object, end: int | None = None) -> list[int]:
-        """Three ways to recognise a reply to `messages[:end]` later, the surest first."""
-        asked = [m for n, m in enumerate(self.messages[:end]) if self.roles[n] != "assistant"]
-        ids = [block["id"] for block in blocks(reply) if block["type"] == "tool_use"]
-        # A call's id is unique. Plain text ("Yes.") needs the message that it answered too.
-        said = _digest(ids or [asked[-1:], text_of(reply).strip()])
-        return [_digest([asked, said]), _digest(asked), said]
+from lesson_kit.core.turn import MAIN, Part, Parts, Passage, PrefixPart, Turn
+from lesson_kit.counting import prefix_parts
+from lesson_kit.recorder.texts import SETTINGS, Digests, Passages, counted, marked, shape_of
 
 
 class Threads:
     def __init__(self, project: Path, *, keep_text: bool) -> None:
         self._project, self._keep_text, self._count = project, keep_text, 0
         self._replies: dict[object, tuple[Thread, int]] = {}  # each one's turn, by id and by mark
+        self._passages = Passages()
         self._newest: dict[object, Thread] = {}  # for each pair of tools and system prompt
+        self._unsteady: Thread | None = None  # the last one used, if it has changed that pair
 
     def place(self, body: Json, turn: Turn, message: Json) -> tuple[Turn, int]:
         """`turn` with its thread and its parts, and its number in that thread."""
-        request = Request(body)
-        thread, turn = self._find(request, body["messages"], turn)
+        request, messages = Digests(body), body["messages"]
+        thread, turn = self._find(request, messages, turn)
         turn = thread.add(request, body, turn, message)
+        if (thread.turns == 1 or turn.changed or turn.restart) and not request.held_after:
+            turn = replace(turn, opening=tuple(thread.opening(body, self._passages)))
+        if turn.usage.input_tokens == turn.size < smallest_cacheable(turn.model):
+            turn = replace(turn, wanted_cache=marked([body, *blocks(messages[-1]["content"])]))
+        if not self._keep_text:
+            turn = replace(turn, added=tuple(replace(part, text=None) for part in turn.added))
         for mark in (message.get("id"), *request.marks(message.get("content"))):
             self._replies[mark] = thread, thread.turns
         self._newest[thread.agent] = thread
+        self._unsteady = thread if request.agent != thread.agent else None
         return turn, thread.turns
 
-    def _find(self, request: Request, messages: list[Json], turn: Turn) -> tuple["Thread", Turn]:
+    def _find(self, request: Digests, messages: list[Json], turn: Turn) -> tuple["Thread", Turn]:
         """The request's thread, and `turn` marked as a restart if it is one."""
         if request.held_after:
             marks = [request.held_after]
@@ -83,78 +63,99 @@ class Threads:
             # It kept all the history up to an earlier reply, and the cache may still hold that.
             return thread, replace(turn, restart="drop", builds_on=thread.turns + 1 - number)
 
-        if newest := self._newest.get(request.agent):
+        if newest := self._newest.get(request.agent) or self._unsteady:
             before = newest.request.messages
             if "output" in newest.last.gaps and request.messages == before:
                 return newest, turn  # a second try, after the first reply broke off
-            shorter = len(request.messages) < len(before) and turn.size < newest.last.size
-            texts = (text_of(message["content"]) for message in messages)
-            if shorter and newest.said and any(newest.said in text for text in texts):
+            apart_from_reply = turn.size - newest.last.usage.output_tokens
+            shorter = len(request.messages) < len(before) and apart_from_reply < newest.last.size
+            if shorter and _text_around(newest.said, messages) is not None:
                 return newest, replace(turn, restart="summary")
         if thread:
             return thread, replace(turn, restart="drop")
         self._count += 1
         name = MAIN if self._count == 1 else f"thread {self._count}"
-        return Thread(name, request, turn, self._project, keep_text=self._keep_text), turn
+        return Thread(name, request, turn, self._project), turn
 
 
 class Thread:
     """One conversation, and what its next request must be compared with."""
 
-    def __init__(
-        self, name: str, request: Request, turn: Turn, project: Path, *, keep_text: bool
-    ) -> None:
+    def __init__(self, name: str, request: Digests, turn: Turn, project: Path) -> None:
         self.name, self.agent, self.turns = name, request.agent, 0
         self.request, self.last, self.said = request, turn, ""
-        self._project, self._keep_text = project, keep_text
-        self._history, self._reply_shape = History(), 0
+        self._project, self._history, self._reply_shape = project, History(), 0
         self._prefix: tuple[PrefixPart, ...] = ()
         self._calls: Calls = {}
 
-    def add(self, request: Request, body: Json, turn: Turn, message: Json) -> Turn:
-        messages, content = body["messages"], blocks(message.get("content"))
-        turn, edited = self._compare(request, body, turn)
-        if turn.usage.input_tokens == turn.size < smallest_cacheable(turn.model):
-            turn = replace(turn, wanted_cache=_cache_asked_for(body))
-        # The last reply's own count stands for it, unless the loop sent back something else.
-        with_reply = bool(request.held_after) or (
-            request.messages != self.request.messages
-            and _shape(messages[request.reply_at]["content"]) == self._reply_shape
-        )
-        with_reply = with_reply and "output" not in self.last.gaps
+    def add(self, request: Digests, body: Json, turn: Turn, message: Json) -> Turn:
+        """`turn` with the parts that it added to this thread.
 
-        summaries = [block.get("content") for block in content if block["type"] == "compaction"]
-        if any(summaries) and turn.stop_reason != "compaction":
+        Say the last request was 1,000 tokens, and its reply 50. This one is 1,850, and ends with
+        that reply and two results. The reply keeps its 50, and the results share the other 800
+        by their counts. Had the loop changed the reply, all three would share the 850.
+        """
+        messages, reply = body["messages"], blocks(message.get("content"))
+        turn, edited = self._compare(request, body, turn)
+        edited |= bool((message.get("context_management") or {}).get("applied_edits"))
+        with_reply = self._has_last_reply(request, messages)
+
+        summaries = [block.get("content") for block in reply if block["type"] == "compaction"]
+        if any(summaries) and turn.stop_reason != "compaction":  # the server compacted
             turn = replace(turn, restart="compaction")
             arrivals = [content_part("model", summaries[-1], target="summary")]
         else:
             arrivals = self._arrivals(request, messages, turn, with_reply=with_reply)
-        edited |= bool((message.get("context_management") or {}).get("applied_edits"))
-        if edited or len(arrivals) > 1 or not self.turns:
-            arrivals = _counted(arrivals, turn.model)
-        if not self._keep_text:
-            arrivals = [replace(part, text=None) for part in arrivals]
+        if edited or len(arrivals) > 1 or not self.turns:  # else the growth gives the one's size
+            arrivals = counted(arrivals, turn.model)
 
-        self._calls = {}
-        reply = list(self._parts([{"role": "assistant", "content": content}]))
         turn = self._history.add(
-            replace(turn, called=tuple(tool for tool, _ in self._calls.values())),
+            turn,
             tuple(arrivals),
-            tuple(Part(part.kind, part.tokens) for part in reply if part.kind != "tool_result"),
+            self._read_reply(reply),
             counted_prefix=sum(part.tokens for part in self._prefix) if self._prefix else None,
             edited=edited,
             with_reply=with_reply,
         )
-        if self._keep_text:
-            parts = (
-                replace(p, text=p.text or self.said) if p.kind == "model" else p for p in turn.added
-            )
-            turn = replace(turn, added=tuple(parts))
+        added = (
+            replace(p, text=p.text or self.said) if p.kind == "model" else p for p in turn.added
+        )
+        called = tuple(tool for tool, _ in self._calls.values())
         self.request, self.last, self.turns = request, turn, self.turns + 1
-        self.said, self._reply_shape = text_of(content).strip(), _shape(content)
+        turn = replace(turn, added=tuple(added), called=called)
+        self.said, self._reply_shape = text_of(reply).strip(), shape_of(reply)
         return turn
 
-    def _compare(self, request: Request, body: Json, turn: Turn) -> tuple[Turn, bool]:
+    def opening(self, body: Json, passages: Passages) -> Iterator[Passage]:
+        """The passages of the request just added. Only a first one has those of its messages."""
+        prefix = system = self._history.prefix or 0
+        first = self.turns == 1
+        if body.get("tools"):
+            guess = content_part("user", body.get("system")).tokens
+            system = min(
+                prefix, next((p.tokens for p in self._prefix if p.kind == "system"), guess)
+            )
+        yield from passages.of(body, "tools", prefix - system, first=first)
+        yield from passages.of(body, "system", system, first=first)
+        if first:
+            yield from passages.of(body, "messages", self.last.size - prefix, first=True)
+
+    def _has_last_reply(self, request: Digests, messages: list[Json]) -> bool:
+        """Whether the last reply was sent back as it came, so that its own count stands for it."""
+        if "output" in self.last.gaps:
+            return False
+        if request.held_after:
+            return True
+        is_new = request.messages != self.request.messages
+        return is_new and shape_of(messages[request.reply_at]["content"]) == self._reply_shape
+
+    def _read_reply(self, reply: list[Json]) -> Parts:
+        """First guesses at a reply's parts. Its calls take the place of those remembered."""
+        self._calls = {}
+        parts = self._parts([{"role": "assistant", "content": reply}])
+        return tuple(Part(part.kind, part.tokens) for part in parts if part.kind != "tool_result")
+
+    def _compare(self, request: Digests, body: Json, turn: Turn) -> tuple[Turn, bool]:
         """`turn` with what changed since the last request, and whether old history counts anew."""
         before, restart = self.request, turn.restart
         if request.held_after:
@@ -174,11 +175,11 @@ class Thread:
         return turn, not kept or changed == "model"
 
     def _arrivals(
-        self, request: Request, messages: list[Json], turn: Turn, *, with_reply: bool
+        self, request: Digests, messages: list[Json], turn: Turn, *, with_reply: bool
     ) -> list[Part]:
         """What is new in a request. On a first turn or a restart, all of it is."""
         if turn.restart == "summary":
-            rest = "".join(text_of(one["content"]) for one in messages).replace(self.said, "", 1)
+            rest = _text_around(self.said, messages)
             results = (part for part in self._parts(messages) if part.kind == "tool_result")
             summary = content_part("model", self.said, target="summary")
             return [content_part("user", rest), summary, *results]
@@ -206,17 +207,17 @@ class Thread:
                     yield content_part("model" if message["role"] == "assistant" else "user", block)
 
 
+def _text_around(reply: str, messages: list[Json]) -> str | None:
+    """The rest of the messages' text, if they quote all of `reply`: as it is, or inside JSON."""
+    text = " ".join(word for one in messages for word in text_of(one["content"]).split())
+    in_json = (json.dumps(reply, ensure_ascii=only_ascii)[1:-1] for only_ascii in (True, False))
+    quotes = (" ".join(form.split()) for form in (reply, *in_json))
+    return next((text.replace(quote, "", 1) for quote in quotes if quote and quote in text), None)
+
+
 def before_messages(body: Json) -> Json:
     """The arguments that decide which tokens stand before the messages."""
     return {name: body[name] for name in ("model", "system", "tools", *SETTINGS) if body.get(name)}
-
-
-def _cache_asked_for(body: Json) -> Lifetime | None:
-    """The lifetime of the request's own breakpoint, or of one in its last message."""
-    for holder in (body, *blocks(body["messages"][-1]["content"])):
-        if marker := holder.get("cache_control"):
-            return "1h" if marker.get("ttl") == "1h" else "5m"
-    return None
 
 
 @lru_cache(maxsize=16)  # many threads share one prefix
@@ -225,40 +226,3 @@ def _prefix_of(arguments: bytes) -> tuple[PrefixPart, ...]:
     with suppress(KitError):
         return prefix_parts(msgspec.json.decode(arguments))
     return ()
-
-
-def _counted(parts: list[Part], model: str | None) -> list[Part]:
-    """The same parts with the offline counter's estimates, if it knows the model."""
-
-    def counted(part: Part) -> Part:
-        text = part.text or ""
-        sample = text[:SAMPLE_CHARACTERS]
-        tokens = round(count_text(sample, model or "") * len(text) / len(sample)) if text else 0
-        media = part.tokens - arrival(part.kind, text).tokens
-        return replace(part, tokens=tokens + media)
-
-    with suppress(KitError):
-        return [counted(part) for part in parts]
-    return parts
-
-
-def _shape(reply: object) -> int:
-    """Equal for a reply as it came and as it is sent back, unless the loop left some of it out."""
-    kinds = [block["type"] for block in blocks(reply) if block["type"] != "text"]
-    return _digest([kinds, text_of(reply).strip()])
-
-
-def _unmarked(content: object) -> list[Json]:
-    """Blocks without their cache markers, which move from turn to turn and add no tokens."""
-    return [
-        {
-            name: _unmarked(value) if name == "content" and isinstance(value, str | list) else value
-            for name, value in block.items()
-            if name != "cache_control" and value is not None
-        }
-        for block in blocks(content)
-    ]
-
-
-def _digest(value: object) -> int:
-    return hash(msgspec.json.encode(value, order="sorted", enc_hook=str))

@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
+from lesson_kit.analysis.billing import lifetime_of
 from lesson_kit.analysis.estimate import turn_ends, with_shared_prefix
 from lesson_kit.analysis.forecast import forecast
-from lesson_kit.analysis.replay import lifetime_of, prefix_of, replay
+from lesson_kit.analysis.replay import replay
 from lesson_kit.analysis.what_if import COMPARED_MODELS, overflow, with_gaps_filled
 from lesson_kit.core.cache import SECONDS, Lifetime
 from lesson_kit.core.errors import whole_number
@@ -25,6 +26,7 @@ from lesson_kit.core.settings import UNCHANGED, Changes
 from lesson_kit.core.sheets import as_csv
 from lesson_kit.core.terminal import paragraphs, text_table
 from lesson_kit.core.text import dollars, several
+from lesson_kit.core.turn import prefix_in
 
 DAYS_A_MONTH, MOST_PER_DAY = 30, 10**9
 STOPS = 100  # a page offers every number of turns up to this, and at most as many above it
@@ -193,8 +195,8 @@ def _cases(session: Session, lifetime: Lifetime | None) -> Iterator[tuple[str, S
     yield lifetime, session, f"This holds if each session starts with {start}."
     minutes = SECONDS[lifetime] // 60
     condition = (
-        f"This holds if all sessions start with the same {prefix_of(first):,} tokens, with a cache "
-        f"breakpoint after them, and a session starts at least every {minutes} minutes."
+        f"This holds if all sessions start with the same {prefix_in(first.added):,} tokens, with a "
+        f"cache breakpoint after them, and a session starts at least every {minutes} minutes."
     )
     if not shared.thread()[0].usage.cache_read_input_tokens:
         condition += f" It saves nothing on {first.model}, which cannot cache so few tokens."

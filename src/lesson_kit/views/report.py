@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from lesson_kit.analysis.advice import advise, no_advice
+from lesson_kit.analysis.advice import diagnose, no_advice
 from lesson_kit.analysis.breakdown import find_misses, ranked_calls, tokens_sent_by_kind
 from lesson_kit.analysis.what_if import ASSUMPTION, assumptions, ranked_remedies
 from lesson_kit.core.files import PathLike, save_file
@@ -37,7 +37,9 @@ class Report:
 
     def __init__(self, session: Session) -> None:
         self.session, self._main = session, turns_to_show(session)
-        self.advice = advise(session)
+        diagnosis = diagnose(session)
+        self.advice = diagnosis.advice() if diagnosis else []
+        self.floor = diagnosis.floor.cost if diagnosis else None
         self.calls, self.misses = ranked_calls(session), find_misses(session)
         self.threads = {name: _only(session, turns) for name, turns in session.threads.items()}
         subagents = session.subagents
@@ -135,6 +137,8 @@ class Report:
     def _events(self) -> Iterator[Fact]:
         if causes := Counter(cause for *_, cause in self.restarts):
             yield "Restarts", ", ".join(f"{number:,} ({why})" for why, number in causes.items())
+        if self.floor is not None:
+            yield "Cache floor", f"{dollars(self.floor)} with the best use of the cache (projected)"
         if self.misses:
             costs = [miss.cost for miss in self.misses]
             extra = dollars(None if None in costs else sum(filter(None, costs), Decimal(0)))

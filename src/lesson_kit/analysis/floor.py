@@ -1,0 +1,99 @@
+"""The least that a session's requests could cost, with the cache used as well as it can be."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+from itertools import pairwise
+from typing import NamedTuple
+
+from lesson_kit.analysis.breakdown import edit_in, unexplained_misses
+from lesson_kit.analysis.openings import Opening, opening_of, repeated_spots, steady_openings
+from lesson_kit.analysis.replay import breakpoints_of, replay
+from lesson_kit.analysis.what_if import overflow
+from lesson_kit.core.cache import SECONDS, Lifetime
+from lesson_kit.core.session import Session
+from lesson_kit.core.settings import Changes
+
+WORTH_A_BREAKPOINT = Decimal("0.99")  # a longer instruction must bring the cost below this share
+
+
+class Placement(NamedTuple):
+    """One way to use the cache, and the session replayed with it."""
+
+    changes: Changes
+    session: Session
+    cost: Decimal
+
+
+class Floor:
+    """Tries each placement of breakpoints and each lifetime, no cache included.
+
+    `best` leaves every request as it is. `steady` is the best if the text that changes also
+    moves behind the text that does not; it is `best` if that gains nothing.
+    """
+
+    def __init__(self, session: Session, cost: Decimal) -> None:
+        self._session, threads = session, session.threads.values()
+        firsts = [turns[0] for turns in threads]
+        later = [turn for turns in threads for turn in turns[1:] if turn.opening]
+        openings, steady = [opening_of(turn) for turn in firsts], steady_openings(firsts)
+        # How many different starts are left, if `steady` moves their common text to the front.
+        self.gathered = len({one[0].key for one in steady if one}) if steady != openings else 0
+
+        # A thread's own later requests repeat its prefix too.
+        again = [_prefix(opening_of(turns[0])) for turns in threads if turns[1:]]
+        recorded = Placement(Changes(), session, cost)
+        tried = self._tried(openings, [*again, *map(opening_of, later)], steady=False)
+        self.best = self.steady = _cheapest(recorded, tried)
+        if self.gathered or any(map(edit_in, session.turns)):
+            tried = self._tried(steady, [] if self.gathered else again, steady=True)
+            self.steady = _cheapest(self.best, tried)
+
+        # No replay removes a miss whose cause is unknown, but the floor has none.
+        self.unexplained = unexplained_misses(session)
+        ends = (recorded, self.steady) if self.unexplained else ()
+        without = (p.cost - sum(m.cost or 0 for m in unexplained_misses(p.session)) for p in ends)
+        self.cost = min([self.steady.cost, *without])
+
+    def _tried(
+        self, firsts: list[Opening], later: list[Opening], *, steady: bool
+    ) -> Iterator[Placement]:
+        choices = (
+            one._replace(breakpoints=breakpoints_of(self._session, one, firsts), steady=steady)
+            for one in self._choices([*firsts, *later])
+        )
+        for changes in dict.fromkeys(choices):
+            changed = replay(self._session, changes)
+            cost = changed.cost
+            if cost is not None and not (steady and overflow(changed, self._session)):
+                yield Placement(changes, changed, cost)
+
+    def _choices(self, openings: list[Opening]) -> Iterator[Changes]:
+        """What this session's user can set, the simplest first."""
+        agent, turns = self._session.agent, self._session.turns
+        # Within a thread only the time between its requests matters; between threads, any.
+        times = [turn.seconds for turn in turns if turn.seconds is not None]
+        spans = pairwise(times) if len(self._session.threads) == 1 else [times or [0]]
+        paused = any(max(span) - min(span) > SECONDS["5m"] for span in spans)
+        lifetimes: list[Lifetime] = ["5m", "1h"] if paused else ["5m"]
+
+        if agent in (None, "mini"):
+            yield Changes(cache=None)
+        yield from (Changes(cache=lifetime) for lifetime in lifetimes)
+        spots = [] if agent else repeated_spots(openings)
+        for count in range(1, len(spots) + 1):
+            for index, lifetime in enumerate(lifetimes):
+                marks = tuple((spot, lifetime) for spot in spots[:count])
+                # The API wants the longer lifetime first.
+                for at_the_end in (None, *lifetimes[: index + 1]):
+                    yield Changes(cache=at_the_end, breakpoints=marks)
+
+
+def _prefix(opening: Opening) -> Opening:
+    return [place for place in opening if place.spot[0] != "messages"]
+
+
+def _cheapest(best: Placement, others: Iterator[Placement]) -> Placement:
+    for placement in others:
+        if placement.cost < WORTH_A_BREAKPOINT * best.cost:
+            best = placement
+    return best

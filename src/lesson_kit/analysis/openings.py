@@ -1,0 +1,100 @@
+"""What requests have in common at their start, and so where a breakpoint could serve many."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+from lesson_kit.analysis.breakdown import SMALLEST_MISS
+from lesson_kit.core.cache import Lifetime
+from lesson_kit.core.turn import Passage, Spot, TextId, Turn, prefix_in
+
+MOST_SPOTS = 2  # one after what all conversations share, and one after what a user's own share
+GATHERED: Spot = ("system", 0, None)  # where advice puts the text that never changes
+
+
+class Place(NamedTuple):
+    """The end of a passage."""
+
+    spot: Spot
+    key: Hashable  # equal for two requests only if all is equal up to here
+    tokens: int  # from the start of the request
+    marked: Lifetime | None = None
+
+
+type Opening = list[Place]
+
+
+def opening_of(turn: Turn) -> Opening:
+    """Where the source has no passages, prefixes of equal size are taken for the same text."""
+    if not turn.opening:
+        prefix = prefix_in(turn.added)
+        return [Place(("system", -1, None), prefix, prefix)] if prefix else []
+    places, key, tokens = [], 0, 0
+    for passage in turn.opening:
+        key, tokens = hash((key, _scoped(passage.text_id, turn))), tokens + passage.tokens
+        places.append(Place(passage.spot, key, tokens, passage.marked))
+    return places
+
+
+def repeated_spots(openings: Sequence[Opening]) -> list[Spot]:
+    """The spots where requests that started alike go separate ways, the most valuable first."""
+    uses = Counter(place.key for opening in openings for place in opening)
+    worth: Counter[Spot] = Counter()
+    for opening in openings:
+        for place, following in zip(opening, [*opening[1:], None], strict=False):
+            others = uses[place.key] - (uses[following.key] if following else 1)
+            if others and place.tokens >= SMALLEST_MISS:
+                worth[place.spot] += others * place.tokens
+    return [spot for spot, _ in worth.most_common(MOST_SPOTS)]
+
+
+def steady_openings(firsts: Sequence[Turn]) -> list[Opening]:
+    """The openings of these first requests, with their common text moved to the front if it helps.
+
+    "It is 10:01. <policy>" and "It is 10:02. <policy>" share nothing as they are. With the
+    policy first, they share all but the time.
+    """
+    as_they_are, gathered = [opening_of(turn) for turn in firsts], _gathered(firsts)
+    return gathered if _worth(gathered) > 1.02 * _worth(as_they_are) else as_they_are
+
+
+def _gathered(firsts: Sequence[Turn]) -> list[Opening]:
+    # Only the recorder sees text, so nothing says how much the long passages of two runs differ.
+    # Those with the same spot and size are taken to differ by something small.
+    starts_of_runs = {turn.run: turn for turn in reversed(firsts)}.values()
+    alike: dict[TextId, Hashable] = {
+        passage.text_id: (passage.spot, passage.tokens)
+        for turn in starts_of_runs
+        for passage in turn.opening
+        if isinstance(passage.text_id, str)
+    }
+
+    def family_of(passage: Passage, turn: Turn) -> Hashable:
+        original = passage.text_id if passage.like is None else passage.like
+        return alike.get(original) or _scoped(original, turn)
+
+    families = [{family_of(passage, turn): passage for passage in turn.opening} for turn in firsts]
+    uses = Counter(family for held in families for family in held)
+    common: dict[Hashable, int] = {}
+    for family, passage in (pair for held in families for pair in held.items()):
+        tokens = passage.tokens if passage.like is None else passage.common
+        common[family] = min(tokens, common.get(family, tokens))
+
+    def front(held: Iterable[Hashable]) -> Opening:
+        ranked = sorted(held, key=lambda family: -uses[family])
+        ends = list(accumulate(common[family] for family in ranked))
+        last = max(range(len(ends)), key=lambda n: (uses[ranked[n]] - 1) * ends[n])
+        return [Place(GATHERED, frozenset(ranked[: last + 1]), ends[last])]
+
+    return [front(held) if held else [] for held in families]
+
+
+def _worth(openings: Sequence[Opening]) -> int:
+    """Larger if more requests share more tokens."""
+    uses = Counter(place.key for opening in openings for place in opening)
+    return sum(max(((uses[p.key] - 1) * p.tokens for p in one), default=0) for one in openings)
+
+
+def _scoped(text_id: TextId, turn: Turn) -> Hashable:
+    return text_id if isinstance(text_id, str) else (turn.run, text_id)
