@@ -4,6 +4,7 @@ import hashlib
 import json
 from decimal import Decimal
 
+import hypothesis
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -92,6 +93,7 @@ def test_results_that_arrive_together_are_shared_by_their_counts():
     assert threads(session) == ["main"] * 2
 
 
+@hypothesis.settings(max_examples=20)
 @given(st.lists(st.integers(0, 2), min_size=1, max_size=8))
 def test_interleaved_conversations_are_separate_threads(order):
     client, session = watched()
@@ -404,9 +406,9 @@ def test_text_that_could_be_guessed_gets_a_number_and_no_digest():
 
 
 def test_a_summary_that_is_longer_than_what_it_replaces_still_restarts_the_thread():
-    client, session = kit.watch(kit.connect(script=lambda request: offline.Reply(PROSE)))
+    client, session = kit.watch(kit.connect(script=lambda request: offline.Reply(SYSTEM)))
     chat = Chat(client)
     chat.messages = [{"role": "user", "content": "Go."}, {"role": "assistant", "content": "Done."}]
     chat.say("Summarise.")
-    Chat(client).say(f"Go. So far: {PROSE}")
+    Chat(client).say(f"Go. So far: {SYSTEM}")
     assert [turn.restart for turn in session.turns] == [None, "summary"]

@@ -58,7 +58,7 @@ class ThreadCache:
         own_code: bool,
     ) -> None:
         """Only one's `own_code` can put a breakpoint in the wrong place."""
-        self._changes, self._opening, self._rules = changes, opening, rules
+        self._changes, self._first_opening, self._rules = changes, opening, rules
         self._recorded = self._lifetime = lifetime_of(turns)
         self._placed_anew = own_code and changes.cache is not UNCHANGED
         self._marks = dict(changes.breakpoints or ())
@@ -105,19 +105,18 @@ class ThreadCache:
             places.append((size, request.size))
 
     def _note_opening(self, request: Replayed) -> None:
-        turn = request.recorded
-        if self._sent and not self._changes.steady:
-            if turn.opening:
-                self._opening = opening_of(turn)
-            elif turn.changed in ("tools", "system") or not turn.builds_on:
-                self._opening = []
+        turn, opening = request.recorded, self._first_opening
+        if self._sent:
+            if self._changes.steady or not (turn.opening or edit_in(turn)):
+                return
+            opening = opening_of(turn) if turn.opening else []
         model = self._changes.model or turn.model
         # A passage's count is not exact, so one that only just reaches the minimum may not.
         enough = models.smallest_cacheable(model) + MOST_FRAMING
         self._marked = [
-            Block((model, place.key), min(self.move(place.tokens), request.size), lifetime)
-            for place in self._opening
-            if (lifetime := self._marks.get(place.spot)) and self.move(place.tokens) >= enough
+            Block((model, place.key), tokens, self._marks[place.spot])
+            for place in opening
+            if place.spot in self._marks and (tokens := self.move(place.tokens)) >= enough
         ]
 
     def move(self, place: int) -> int:
@@ -177,8 +176,8 @@ class ThreadCache:
     def _send(self, request: Replayed, earlier: Block | None) -> Usage:
         turn, place = request.recorded, object()
         request.end = Block(place, request.size)
-        blocks = [*self._marked, earlier] if earlier else [*self._marked]
-        blocks.append(Block(place, request.size, self._lifetime))
+        blocks = [block for block in self._marked if block.tokens <= request.size]
+        blocks += filter(None, [earlier, Block(place, request.size, self._lifetime)])
         smallest = models.smallest_cacheable(self._changes.model or turn.model)
         return self._rules.send(blocks, size=request.size, smallest=smallest, now=turn.seconds or 0)
 

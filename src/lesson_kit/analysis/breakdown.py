@@ -285,5 +285,6 @@ def cache_misses(session: Session) -> "pd.DataFrame":
     """
     from lesson_kit.core.frames import table
 
-    misses = table(find_misses(session), session.provenance, list(Miss._fields))
-    return misses.astype({"turn": int, "tokens": int, "pause": float, "cause": str})
+    rows = [(*miss[:4], miss.cause.value, miss.cost) for miss in find_misses(session)]
+    misses = table(rows, session.provenance, list(Miss._fields))
+    return misses.astype({"turn": int, "tokens": int, "pause": float})
