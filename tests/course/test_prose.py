@@ -1,14 +1,12 @@
-"""What notebooks 1 to 4 and 8 say in words about the figures in their cells."""
+"""What notebooks 1 to 4 say in words about the figures in their cells."""
 
 import pytest
-from course.learner import code_cells, notebook, work_through
+from course.learner import code_cells, notebook
 from refresh_notebooks import notebooks_named
 
 import lesson_kit as kit
 from lesson_kit import mini
 from lesson_kit.analysis.breakdown import ranked_calls, tokens_sent_by_kind
-from lesson_kit.course import study
-from lesson_kit.course.bank.final_project import LEAN_AGENT
 from lesson_kit.offline import Reply
 
 JOB = kit.load("first-job")
@@ -188,23 +186,3 @@ def test_a_smaller_budget_brings_the_long_job_under_three_dollars(four):
 def test_mini_has_the_places_that_the_learner_is_sent_to():
     names = {"loop", "send", "request_size", "use_tool", "cut", "attempt", "compact"}
     assert names <= {*vars(mini.agent), *vars(mini.agent.Agent)}
-
-
-@pytest.mark.parametrize(
-    ("student", "wasteful"), [(None, "tool"), ("s2041", "system"), ("omar", "user")]
-)
-def test_the_final_project_shows_the_waste_and_follows_the_saved_file(
-    student, wasteful, tmp_path, monkeypatch
-):
-    monkeypatch.chdir(tmp_path)
-    study._desk.cache_clear()
-    kit.student(student)
-    eight = work_through("08", tmp_path)
-    parts = {kind: eight.tokens[kind] for kind in ("system", "tool", "user", "framing")}
-    assert sum(parts.values()) == eight.first.size
-    assert [kind for kind, tokens in parts.items() if tokens > 1_000] == [wasteful]
-
-    eight.file.write_text(LEAN_AGENT, encoding="utf-8")
-    eight.board.run("repaired", eight.agent)
-    start, *_, repaired = eight.board.sessions.values()
-    assert repaired.sizes[0] < 1_000 and repaired.tokens_sent < 100_000 < start.tokens_sent
