@@ -67,6 +67,8 @@ REFUSED = [
         )
     ),
     ("cache_control: Input should be", talk([text(cache_control=True)])),
+    ("ttl: Input should be", {"cache_control": {**CACHED, "ttl": "1 hour"}}),
+    ("ttl: Input should be", talk([text(cache_control={**CACHED, "ttl": 3600})])),
     ("0.trigger: Expected `object", managed("compact_20260112", trigger=50_000)),
     ("Found 5", talk([text(cache_control=CACHED)] * 5)),
     ("Found 5", {"cache_control": CACHED, **talk([*[text(cache_control=CACHED)] * 4, text()])}),

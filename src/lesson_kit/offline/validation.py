@@ -123,6 +123,9 @@ def _faults_in_settings(layout: Layout) -> Iterator[str]:
     for index, tool in enumerate(layout.request.tools):
         if "inputSchema" in tool:
             yield f"tools.{index}.input_schema: Field required, in place of MCP's inputSchema"
+    for path, marker in layout.breakpoints.items():
+        if (marker.get("ttl") or "5m") not in ("5m", "1h"):
+            yield f"{path}.cache_control.ttl: Input should be '5m' or '1h'"
     if (found := len(layout.breakpoints)) > MAX_BREAKPOINTS:
         yield (
             f"A maximum of {MAX_BREAKPOINTS} blocks with cache_control may be provided. "
