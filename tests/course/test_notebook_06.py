@@ -100,6 +100,10 @@ def test_pauses_choose_the_lifetime(names, rerun):
     assert float(costs[1].cost / names["no_cache"].cost) == pytest.approx(2, abs=0.01)
 
 
+def test_each_order_of_the_tools_has_an_entry_of_its_own(names):
+    assert [bool(read) for read in reads(names["two_orders"])] == [False] * 2 + [True] * 38
+
+
 def test_the_bot_in_the_notebook_is_the_exercises_starter():
     assert STARTER.strip() in CODE
 

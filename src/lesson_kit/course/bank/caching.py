@@ -50,7 +50,7 @@ def cache_the_support_bot(draw: Draw) -> Question:
     how = "The check runs your bot for all the customers, and reads every request that it sends."
     return Question(
         "`support_bot(client, policy, customer, now, questions)` holds one conversation, and "
-        f"returns a list of its answers. {len(help_desk.CUSTOMERS)} customers come, "
+        f"returns a list of its answers. There are {len(help_desk.CUSTOMERS)} customers, "
         f"{help_desk.MINUTES_APART} minutes apart. Each asks two questions. Change the bot so that "
         f"all of this costs at most **{dollars(help_desk.TARGET)}**.\n\n"
         "It must keep its model and still do its job. Each request must hold the whole policy, "
