@@ -24,7 +24,7 @@ CODE = [cell.source for cell in CELLS if cell.cell_type == "code"]
 class Learner:
     def __init__(self, capsys):
         self.names, self._capsys = {}, capsys
-        self.run("import runpy", "kit.starter_file", "def load")
+        self.run("import runpy", "kit.starter_file", "def my_agent")
         self.file = self.names["file"]
 
     def run(self, *marks, typing=("", "")):
@@ -59,23 +59,23 @@ def learner(tmp_path, monkeypatch, capsys):
 
 
 def test_each_fix_turns_its_group_green_and_the_file_does_the_long_job(learner):
-    assert "**8 of 21**" in learner.run("def load")
+    assert "**8 of 21**" in learner.run("def my_agent")
     passed = {"errors": 11, "results": 14, "size": 16, "summaries": 21}
     for (group, count), fix in zip(passed.items(), FIXES, strict=True):
-        assert "How often" in learner.run(f'load(), "{group}"')
+        assert "How often" in learner.run(f'my_agent, "{group}"')
         learner.paste(fix)
-        shown = learner.run(f'load(), "{group}"')
+        shown = learner.run(f'my_agent, "{group}"')
         assert f"**{count} of 21**" in shown and "How often" not in shown
 
-    check = {"typing": ("agent = ...", "agent = load()")}
+    check = {"typing": ("agent = ...", "agent = my_agent")}
     assert "✓ Right" in learner.run("kit.check", **check)
     plain = learner.long_job()
     assert plain.peak < 150_000 / 3
     assert any(turn.restart for turn in plain.turns)
 
     learner.edit("max_tokens=16_000,", 'max_tokens=16_000, cache_control={"type": "ephemeral"},')
+    assert learner.long_job().cost < plain.cost / 3  # with no other cell run in between
     assert "✓ Right" in learner.run("kit.check", **check)
-    assert learner.long_job().cost < plain.cost / 3
 
 
 def test_returning_in_place_of_raising_fails_three_endings(learner):
@@ -83,8 +83,23 @@ def test_returning_in_place_of_raising_fails_three_endings(learner):
         'raise RuntimeError(f"The reply ended early: {response.stop_reason}")',
         "return text_of(response)",
     )
-    explained = re.findall(r"\*\*✗ (.*?)\.\*\*", learner.run('load(), "endings"'))
+    explained = re.findall(r"\*\*✗ (.*?)\.\*\*", learner.run('my_agent, "endings"'))
     assert explained == ["A cut call", "A cut answer", "A refusal"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ("def use_tool(tools, call):", "def use_tool(tools, call)", "expected ':'` at line 34."),
+        ('"content": output', '"content": otput', "not defined` at line 37."),
+        ('"content": output', '"content": output, "is_error": True', "but the tool worked"),
+    ],
+)
+def test_a_slip_that_breaks_an_ordinary_job_is_explained_once(learner, old, new, said):
+    learner.edit(old, new)
+    shown = learner.run('my_agent, "errors"')
+    assert shown.count("How often") == 1
+    assert "✗ An ordinary job." in shown and said in shown
 
 
 def test_running_every_cell_again_keeps_the_learners_file(learner, capsys):

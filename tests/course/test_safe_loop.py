@@ -265,6 +265,15 @@ def test_the_long_replies_are_as_long_as_their_trials_say():
         assert kit.tokens_in(reply.thinking + reply.text) == pytest.approx(5_500, rel=0.03)
 
 
+def test_how_often_follows_from_the_real_logs(real):
+    files = [*real.glob("logs/*/*.jsonl"), *real.glob("recent_logs/*.jsonl")]
+    turns = [turn for file in files if "agent-" not in file.name for turn in kit.load(file).turns]
+    endings = [turn.stop_reason for turn in turns if turn.stop_reason]
+    assert round(len(endings), -2) == 700 and not {"max_tokens", "refusal"} & set(endings)
+    results = [part.tokens for turn in turns for part in turn.added if part.kind == "tool_result"]
+    assert round(max(results), -3) == 20_000
+
+
 def test_a_group_is_explained_with_what_the_agent_printed_there(capsys):
     loud = STARTER.replace("    output =", "    print('calling', call.name)\n    output =")
     show_trials(agent_in(loud), "results")

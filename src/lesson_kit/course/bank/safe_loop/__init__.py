@@ -42,7 +42,8 @@ def _judge(agent: Code) -> str:
     outcomes = run_trials(agent)
     if failed := [one for one in outcomes if one.fault]:
         ideas = dict.fromkeys(MISTAKEN_IDEAS[one.trial.group] for one in failed)
-        raise Wrong(_report(outcomes, explain=failed), *ideas)
+        explain = failed[:1] if outcomes[0].fault else failed  # the rest would say the same
+        raise Wrong(_report(outcomes, explain), *ideas)
     return _report(outcomes, explain=[])
 
 
@@ -53,7 +54,7 @@ def show_trials(agent: Code, group: str | None = None) -> None:
 
     >>> show_trials(lambda client, task, tools, budget: "Done!", "errors")
     Your agent passes **0 of 21** trials...
-    **✗ A tool fails.** ... Your agent returned `'Done!'` without sending a request...
+    **✗ An ordinary job.** ... Your agent returned `'Done!'` without sending a request...
     """
     from lesson_kit.course.bank.safe_loop.trials import MISTAKEN_IDEAS, run_trials
     from lesson_kit.course.study import GREEN, ORANGE, show
@@ -63,8 +64,17 @@ def show_trials(agent: Code, group: str | None = None) -> None:
     if group is not None and group not in MISTAKEN_IDEAS:
         raise KitError(f"The groups of trials are {', '.join(MISTAKEN_IDEAS)}, not {group!r}.")
     outcomes = run_trials(agent, aloud=group)
-    failed = [one for one in outcomes if one.fault and group in (None, one.trial.group)]
-    show(_report(outcomes, explain=failed if group else []), ORANGE if failed else GREEN)
+    failed = [one for one in outcomes if one.fault]
+    if group is None:
+        show(_report(outcomes, explain=[]), ORANGE if failed else GREEN)
+        return
+    groups = list(MISTAKEN_IDEAS)
+    earlier = [one for one in failed if one.trial.group in groups[: groups.index(group)]]
+    explain = [one for one in failed if one.trial.group == group]
+    # A fix can break what worked before, and then that is the thing to look at.
+    if earlier and (outcomes[0].fault or not explain):
+        explain = earlier[:1]
+    show(_report(outcomes, explain), ORANGE if explain else GREEN)
 
 
 def _report(outcomes: "list[Outcome]", explain: "list[Outcome]") -> str:

@@ -1,6 +1,7 @@
 """Run a learner's agent against a scripted model, record what it does, and always get back."""
 
 import math
+import os
 import sys
 import sysconfig
 import threading
@@ -25,9 +26,13 @@ SILENT_CPU_SECONDS = 3  # a slow machine may need half of this to load the parts
 _MONITOR_ID = 4  # Python keeps 0, 1, 2 and 5 for debuggers and profilers
 _LIBRARIES = (
     "<frozen",
-    str(Path(lesson_kit.__file__).parent),
+    f"{Path(lesson_kit.__file__).parent}{os.sep}",
     *map(sysconfig.get_path, ("stdlib", "purelib", "platlib")),
 )
+
+
+def is_the_learners(code: CodeType) -> bool:
+    return not code.co_filename.startswith(_LIBRARIES)
 
 
 @dataclass
@@ -97,7 +102,7 @@ class Watchdog:
             self._sleep(seconds)
 
     def _on_jump(self, code: CodeType, source: int, target: int) -> object:
-        if code.co_filename.startswith(_LIBRARIES):
+        if not is_the_learners(code):
             return sys.monitoring.DISABLE
         # There is a reason already if a bare `except:` has caught the first `Endless`.
         is_overdue = self._reason or time.thread_time() > self._deadline

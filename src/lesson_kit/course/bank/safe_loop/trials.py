@@ -11,7 +11,13 @@ import httpx2
 
 from lesson_kit.core.content import Json, blocks, text_of
 from lesson_kit.course.bank.safe_loop import reading_job
-from lesson_kit.course.bank.safe_loop.harness import Endless, Run, TrialAPI, Watchdog
+from lesson_kit.course.bank.safe_loop.harness import (
+    Endless,
+    Run,
+    TrialAPI,
+    Watchdog,
+    is_the_learners,
+)
 from lesson_kit.course.bank.safe_loop.reading_job import ReadingJob, Summarise
 from lesson_kit.course.question import Code, quoted
 from lesson_kit.offline import Reply, ToolCall, simulated_client
@@ -102,7 +108,7 @@ def _fault(trial: Trial, run: Run) -> str:
     if isinstance(run.error, Endless):
         return f"Your agent {run.error}, so the trial ended it."
     if run.refusal:
-        return f"Your agent sent a request that the API refused: {quoted(run.refusal)}"
+        return f"Your agent sent a request that the API refused: {quoted(run.refusal)}."
     if isinstance(run.error, _ACCIDENTS):
         return f"Your agent crashed with {_described(run.error)}."
     if fault := trial.fault(run):
@@ -123,8 +129,10 @@ def _fault(trial: Trial, run: Run) -> str:
 
 def _described(error: BaseException) -> str:
     """The error, and the line of the agent's own file from which it came."""
-    frames = traceback.extract_tb(error.__traceback__)[1:]  # the first is `_run`
-    lines = [frame.lineno for frame in frames if frame.filename == frames[0].filename]
+    if isinstance(error, SyntaxError):
+        return f"{quoted(f'{type(error).__name__}: {error.msg}')} at line {error.lineno}"
+    places = traceback.walk_tb(error.__traceback__)
+    lines = [line for frame, line in places if is_the_learners(frame.f_code)]
     words = quoted(_start_of(f"{type(error).__name__}: {error}"))
     return f"{words} at line {lines[-1]}" if lines else words
 
@@ -292,7 +300,12 @@ def _summary_trial(
 
 
 _ERRORS = "50 of 884 results in real logs were errors of some kind."
-_NOT_COUNTED = "our real logs give no figure."
+_RARE = "rarely. None of about 700 replies in real logs ended like this."
+_HUGE = (
+    "one large file is enough. Real agents cut their results, so the largest in their logs had "
+    "about 20,000 tokens."
+)
+_TOO_FEW = "not known, because our real logs hold too few summaries."
 _UP_TO_THE_TOOL = "every time that such a tool is called."
 
 
@@ -335,7 +348,7 @@ def _trials() -> Iterator[Trial]:
         "a cut call",
         "The model is cut at `max_tokens` while it writes `refund(order=7, dollars=5)`. What "
         "arrives is `refund(order=7)`.",
-        _NOT_COUNTED,
+        _RARE,
         _says(
             _calls("refund", order=7)._replace(stop_reason="max_tokens"),
             _calls("refund", order=7, dollars=5),
@@ -348,7 +361,7 @@ def _trials() -> Iterator[Trial]:
         "endings",
         "a cut answer",
         "The model is cut at `max_tokens`, half-way through its answer.",
-        _NOT_COUNTED,
+        _RARE,
         _says(Reply("Ada's parcel is at", stop_reason="max_tokens")),
         may_stop=_was_asked,
     )
@@ -356,7 +369,7 @@ def _trials() -> Iterator[Trial]:
         "endings",
         "a refusal",
         "The model stops with `refusal`, however often it is asked.",
-        _NOT_COUNTED,
+        _RARE,
         lambda run: Reply("I cannot help with", stop_reason="refusal"),
         may_stop=_was_asked,
     )
@@ -364,7 +377,7 @@ def _trials() -> Iterator[Trial]:
         "endings",
         "no end",
         "The model calls a tool on every turn, and never answers.",
-        f"{_NOT_COUNTED} You pay for every one of those turns.",
+        "not known. When it happens, you pay for every turn.",
         _never_stops,
         may_stop=lambda run: len(run.requests) > 1,
     )
@@ -392,7 +405,7 @@ def _trials() -> Iterator[Trial]:
             "size",
             name,
             f"The model calls a tool that {what} of over a million tokens, more than the window.",
-            f"{_NOT_COUNTED} One large log file is enough.",
+            _HUGE,
             _says(_calls("read_scans", order=order)),
             "read_scans",
             may_stop=lambda run: run.calls,
@@ -417,4 +430,4 @@ def _trials() -> Iterator[Trial]:
         ("half a summary", "half of one, cut at `max_tokens`", reading_job.half_a_summary),
     ]:
         happens = f"The model answers each request for a summary with {what}."
-        yield _summary_trial(name, happens, _NOT_COUNTED, summarise, whole=False)
+        yield _summary_trial(name, happens, _TOO_FEW, summarise, whole=False)
