@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 import lesson_kit as kit
 from lesson_kit.analysis.forecast import FITTED
@@ -206,3 +207,16 @@ def test_an_agent_that_finds_only_its_system_prompt_goes_on_so(caches_history):
     ahead, whole = kit.forecast(run(4), 8).session, run(8)
     assert ahead.sizes == whole.sizes
     assert ahead.cost == pytest.approx(whole.cost, rel=Decimal("0.01"))
+
+
+def test_one_request_with_an_uncached_tail_does_not_turn_the_cache_off():
+    start = kit.estimate(6, cache="5m")
+    *earlier, last = start.turns
+    odd = replace(last, usage=replace(last.usage, input_tokens=1650, cache_creation_input_tokens=0))
+    ahead = kit.forecast(replace(start, turns=[*earlier, odd])).session
+    assert ahead.cost == pytest.approx(kit.estimate(cache="5m").cost, rel=Decimal("0.03"))
+
+
+def test_a_loop_that_was_seen_to_compact_goes_on_compacting():
+    watched = replace(kit.estimate(12, result=4000, budget=30_000), limits=None)
+    assert kit.forecast(watched, 20).total == 359_070

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from lesson_kit.analysis.billing import cached_to_its_end, lifetime_of
 from lesson_kit.analysis.breakdown import find_misses
 from lesson_kit.analysis.estimate import SMALL_AGENT, turn_ends
-from lesson_kit.analysis.replay import replay
+from lesson_kit.analysis.replay import budget_of, replay
 from lesson_kit.analysis.what_if import assumptions, flagged, with_gaps_filled
 from lesson_kit.core.cache import Block, PromptCache
 from lesson_kit.core.errors import KitError, whole_number
@@ -160,7 +160,7 @@ def _carried_on(session: Session, step: int, more: int) -> Session:
     reply = round(fmean(known[end - 1].usage.output_tokens for end in turn_ends(known)))
     pause = median([(b.seconds or 0) - (a.seconds or 0) for a, b in pairwise(known)] or [0])
     lifetime, smallest = lifetime_of(known), smallest_cacheable(last.model)
-    only_a_prefix = not cached_to_its_end(last)
+    only_a_prefix = sum(map(cached_to_its_end, known)) < len(known) / 2
     mostly_misses = len(find_misses(session)) > (len(known) - 1) / 2
 
     def blocks(number: int, size: int) -> list[Block]:
@@ -190,7 +190,7 @@ def _carried_on(session: Session, step: int, more: int) -> Session:
         )
         turns.append(turn)
     longer = replace(session, turns=[*known, *turns])
-    budget = session.limits.budget if session.limits else None
+    budget = budget_of(session)
     compacts = more and budget and longer.peak > budget
     return replay(longer, Changes(budget=budget)) if compacts else longer
 
@@ -208,9 +208,8 @@ def _notes(start: Session, so_far: Session, expected: Session, turns: int) -> It
         return
     if len(sizes) == 1:
         yield "One size shows no growth, so the steps are a typical session's."
-    if start.limits and start.limits.budget:
-        if expected.peak > start.limits.budget:
-            yield f"It compacts above the session's own budget of {start.limits.budget:,} tokens."
+    if (budget := budget_of(so_far)) and expected.peak > budget:
+        yield f"It compacts above the session's own budget of {budget:,} tokens."
     elif any(after < before for before, after in pairwise(sizes)):
         yield "Where the size fell, the fall is not expected to happen again."
     if turns > LONGEST_CHECKED:
