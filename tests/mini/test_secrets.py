@@ -86,6 +86,7 @@ def test_only_the_value_is_blanked(project, name, line_end):
     [
         ("a.py", "SECRET_KEY = '", ')x$9(#w!="%q', "'"),
         ("a.py", 'password = "', r"a\"b", '"'),
+        ("a.py", "password = '", "plum(tree)", "'"),
         ("a.py", "password = ", "20270104", ""),
         ("a.py", 'WEATHER_KEY = "', "0a1b2c3d4e5f", '"'),
         ("a.yml", "password: ", "four words; with marks", ""),

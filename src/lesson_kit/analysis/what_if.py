@@ -74,7 +74,7 @@ def what_if(
     assumed = assumptions(session, changes.model)
     if changes == Changes():
         known, assumed = session, []
-    replayed = replay(known, changes)
+    replayed = replay(known, _real_changes(session, changes))
     name = f"{session.plain_name or session.name}, {changes}"
     limits = session.limits
     if limits:
@@ -87,6 +87,20 @@ def what_if(
     notes = (SAME_AGENT, *assumed, *_notes(session, replayed, changes))
     named = replace(replayed, name=name, plain_name="", notes=notes, limits=limits, what_if=True)
     return flagged(named, session)
+
+
+def _real_changes(session: Session, changes: Changes) -> Changes:
+    """Without the settings that the agent ran with anyway, so that they move no compaction."""
+    if limits := session.limits:
+        model, budget = session.turns[0].model, changes.budget
+        if isinstance(budget, int):
+            budget = settings.usable_budget(budget, changes.model or model)
+        changes = changes._replace(
+            cap=UNCHANGED if changes.cap == limits.cap else changes.cap,
+            budget=UNCHANGED if budget == limits.budget else changes.budget,
+            model=None if changes.model == model else changes.model,
+        )
+    return changes
 
 
 def assumptions(session: Session, model: str | None = None) -> list[str]:

@@ -15,7 +15,8 @@ CODE = re.compile(r"\.(pyi?|ipynb|[cm]?[jt]sx?|vue|go|rs|rb|java|kt|swift|php|cs
 PROSE = re.compile(r"\.(mdx?|rst|html)$")
 KEY_FILE = re.compile(
     r"\.(env|pem|key|p8|p12|pfx|ppk|gpg|jks|keystore|kdbx|tfstate|tfvars)(?![a-z])"
-    r"|\b(id_(rsa|dsa|ecdsa|ed25519)|pgpass|_?netrc|service.?account|client_secret|kube.?config)"
+    r"|\b(id_(rsa|dsa|ecdsa|ed25519)|pgpass|_?netrc|client_secret|kube.?config)"
+    r"|service.?account[^/]*\.json"
 )
 # The name of a file or a folder in which any value may be a secret.
 STORE = re.compile(r"(secret|credential|cred|password|(api )?key)s?")
@@ -48,6 +49,7 @@ NAMES = {
     rf"{TOKEN}|^pass$": ONE_WORD,
     rf"{PASSWORD}|\b(token|key|credential|auth|salt)s?\b": RANDOM,
 }
+
 # What stands between a name and its value.
 SIGN = (
     r"[\w-]{0,40}+(?P<quote>\\?[\"']|)(?P<sign>"
@@ -62,6 +64,8 @@ SIGN = (
 )
 GIVEN = re.compile(rf"(?:{PASSWORD}|pass|pw|token|key|credential|auth|salt){SIGN}")
 GIVEN_TO_ANY_NAME = re.compile(rf"\b\w{SIGN}")
+
+# The ways to write a value.
 STRING = re.compile(
     r"(?:(?<!:)\s*)?[rb@]?"
     r"(?:(\"{3}|'{3})((?s:.){0,9999}?)\1|(\\?[\"'`])((?:\\.|[^\\\n]){0,9999}?)\3)"
@@ -70,9 +74,9 @@ BLOCK = re.compile(r"[|>][-+]?\n+( +)(.*(?:\n+\1.*)*)")  # YAML's value of sever
 REST_OF_LINE = re.compile(r"(?:\S| {1,9}(?![#\s])){0,9999}")
 WORD = re.compile(r"[^\s\"'`;&<\\]{0,9999}")
 FIELD, NUMBER = re.compile(r"[^\s,{}\[\]]{0,9999}"), re.compile(r"\d{4,}\b")
-# A switch, a call, or a placeholder such as ${PASSWORD}.
-NOT_A_LITERAL = re.compile(
-    r"(?i:true|false|yes|no|null|none|str)\W?|[\w.]+(\(.*[(),]|\[.*\]\W*)|![a-zA-Z]+ .*"
+CALL = re.compile(r"[\w.]+(\(.*[(),]|\[.*\]\W*)|![a-zA-Z]+ .*")  # next(lexer), or YAML's !Ref name
+PLACEHOLDER = re.compile(
+    r"(?i:true|false|yes|no|null|none|str)\W?"
     r"|\$[A-Z_]+|\$?\{+ *[\w.()\[\]| ]*\}+\W*|\$\(.*\)|%\(?\w*\)?[s%]|<[^<>]*>|\[\w+\]"
 )
 
@@ -108,7 +112,7 @@ def secrets_in(text: str, path: str = "") -> list[Span]:
     for start, end in sorted([*found, *_given_to_names(text, path)]):
         if spans and start <= spans[-1][1]:
             spans[-1] = (spans[-1][0], max(end, spans[-1][1]))
-        elif not NOT_A_LITERAL.fullmatch(text, start, end):
+        elif not PLACEHOLDER.fullmatch(text, start, end):
             spans.append((start, end))
     return spans
 
@@ -144,22 +148,23 @@ def _literals(text: str, given: re.Match[str], before: str, name: str, path: str
     elif sign == ">":
         yield at, text.index("<", at)
     elif CODE.search(path):  # where a bare word is a variable, except in "user=ann;password=..."
-        yield _span(WORD if in_string and given[0].endswith("=") else NUMBER, text, at)
+        yield _unquoted(WORD if in_string and given[0].endswith("=") else NUMBER, text, at)
     elif given["quote"]:  # as in JSON, whose line may go on
-        yield _span(FIELD, text, at)
+        yield _unquoted(FIELD, text, at)
     elif block := BLOCK.match(text, at):
         yield block.span(2)
     elif given[0].endswith("=") and re.search(r"[\s?&;\"']$", before.lstrip()):
-        yield _span(WORD, text, at)  # one of several settings on a line
+        yield _unquoted(WORD, text, at)  # one of several settings on a line
     elif re.search("[:=]", sign) or re.fullmatch(r"\s*(ENV )?", before) or name.startswith("--"):
-        start, end = _span(REST_OF_LINE, text, at)
+        start, end = _unquoted(REST_OF_LINE, text, at)
         if not (PROSE.search(path) and " " in text[start:end]):
             yield start, end
 
 
-def _span(pattern: re.Pattern[str], text: str, at: int) -> Span:
+def _unquoted(pattern: re.Pattern[str], text: str, at: int) -> Span:
+    """A value without quotes, or an empty span if what stands there is code."""
     found = pattern.match(text, at)
-    return found.span() if found else (at, at)
+    return found.span() if found and not CALL.fullmatch(found[0]) else (at, at)
 
 
 def _words(name: str) -> str:

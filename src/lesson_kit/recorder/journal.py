@@ -110,7 +110,8 @@ def _check_writable(path: PathLike) -> None:
         if file.exists():
             existing_file(file).open("ab").close()
         folder = next(folder for folder in file.resolve().parents if folder.exists())
-        tempfile.TemporaryFile(dir=folder).close()
+        with tempfile.TemporaryDirectory(dir=folder) as trial:
+            Path(trial, file.name).touch()  # Windows refuses a bad name only when it is used
     except OSError as error:
         raise KitError(f"Could not write {file}: {error.strerror}.") from None
 
