@@ -108,6 +108,13 @@ def test_a_session_saved_without_digests_says_what_it_assumes():
     assert "same size" not in advise(session)[0].text
 
 
+def test_without_digests_a_prompt_that_keeps_changing_is_not_taken_to_be_shared():
+    session = rehearse(**MANY | {"turns": 3}, clock="system", marks=())
+    older = replace(session, turns=[replace(turn, opening=()) for turn in session.turns])
+    assert kit.what_if(older, cache="5m").cost > older.cost
+    assert "system prompt changed" in advise(older)[0].text
+
+
 def runs_of_one_request(path, systems):
     api = SimulatedAPI(lambda request: Reply("Yes."))
     for number, system in enumerate(systems):
@@ -219,7 +226,8 @@ def test_advice_on_the_cache_says_when_the_source_has_no_times():
     timed = as_log(kit.estimate(), None)
     untimed = replace(timed, turns=[replace(turn, seconds=None) for turn in timed.turns])
     assert "no times" in advise(untimed)[0].text
-    assert "assumes" not in advise(timed)[0].text
+    assert "no times" not in advise(timed)[0].text
+    assert "extends the one before" in advise(timed)[0].text
 
 
 def test_claude_code_compacts_by_itself_only_from_a_hundred_thousand():

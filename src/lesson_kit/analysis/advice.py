@@ -63,7 +63,9 @@ def no_advice(session: Session) -> str:
     if not session.turns or with_gaps_filled(session).cost is None:
         return "There is no advice, because the cost is unknown. kit.set_price can give a price."
     verdict = "There is nothing to fix: no change to the cache or the context would save 5%."
-    return " ".join([verdict, *wording.assumed_of_text(session)])
+    return " ".join(
+        [verdict, *wording.assumed_of_text(session)] if len(session.threads) > 1 else [verdict]
+    )
 
 
 class Diagnosis:
@@ -117,7 +119,7 @@ class Diagnosis:
 
     def _unexplained(self) -> Advice:
         misses = self.floor.unexplained
-        cost = sum((miss.cost or 0 for miss in misses), Decimal(0))
+        cost = sum(filter(None, (miss.cost for miss in misses)), Decimal(0))
         seen = f"{several(len(misses), 'request')} missed the cache"
         seen += f" (see turn {misses[0].turn:,})." if misses else "."
         timed = all(miss.pause is not None for miss in misses)

@@ -109,7 +109,7 @@ class ThreadCache:
         if self._sent:
             if self._changes.steady or not (turn.opening or edit_in(turn)):
                 return
-            opening = opening_of(turn) if turn.opening else []
+            opening = opening_of(turn)
         model = self._changes.model or turn.model
         # A passage's count is not exact, so one that only just reaches the minimum may not.
         enough = models.smallest_cacheable(model) + MOST_FRAMING
@@ -132,21 +132,23 @@ class ThreadCache:
 
     def _recording_shows(self, request: Replayed) -> bool:
         """Whether the changes leave this request with the hit or the miss that it had."""
-        turn, changes, recent = request.recorded, self._changes, (*self._sent[-1:], request)
+        turn, changes = request.recorded, self._changes
+        before = self._sent[-1] if self._sent else request
         if request.summary or request.restart != turn.restart:
             return False  # a compaction has moved
-        if any(one.recorded.wanted_cache and not is_too_small(one, changes) for one in recent):
-            return False
+        for one in (before, request):
+            if one.recorded.wanted_cache and not is_too_small(one, changes):
+                return False
         if changes.cache is UNCHANGED:
             return True
         if changes.cache is None or (changes.steady and edit_in(turn)):
             return False
-        pause = (turn.seconds or 0) - (recent[0].recorded.seconds or 0)
+        pause = (turn.seconds or 0) - (before.recorded.seconds or 0)
         if self._placed_anew:
-            starts_cold = not self._sent or turn.changed or turn.restart or pause > SECONDS["5m"]
+            starts_cold = before is request or turn.changed or turn.restart or pause > SECONDS["5m"]
             if self._marks and starts_cold:
                 return False
-            if not all(cached_to_its_end(one.recorded) for one in recent):
+            if not (cached_to_its_end(before.recorded) and cached_to_its_end(turn)):
                 return False
         return changes.cache == self._recorded or not SECONDS["5m"] < pause <= SECONDS["1h"]
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from lesson_kit.analysis.breakdown import edit_in, unexplained_misses
-from lesson_kit.analysis.openings import Opening, opening_of, repeated_spots, steady_openings
+from lesson_kit.analysis.openings import Opening, first_openings, opening_of, repeated_spots
 from lesson_kit.analysis.replay import breakpoints_of, replay
 from lesson_kit.analysis.what_if import overflow
 from lesson_kit.core.cache import SECONDS, Lifetime
@@ -33,14 +33,19 @@ class Floor:
 
     def __init__(self, session: Session, cost: Decimal) -> None:
         self._session, threads = session, session.threads.values()
-        firsts = [turns[0] for turns in threads]
         later = [turn for turns in threads for turn in turns[1:] if turn.opening]
-        openings, steady = [opening_of(turn) for turn in firsts], steady_openings(firsts)
+        openings, steady = (first_openings(threads, steady=one) for one in (False, True))
         # How many different starts are left, if `steady` moves their common text to the front.
-        self.gathered = len({one[0].key for one in steady if one}) if steady != openings else 0
+        self.gathered = len({one[0].key for one in steady if one and one[0].gathered})
 
-        # A thread's own later requests repeat its prefix too.
-        again = [_prefix(opening_of(turns[0])) for turns in threads if turns[1:]]
+        # Within a thread only the time between its requests matters; between threads, any.
+        times = [turn.seconds for turn in session.turns if turn.seconds is not None]
+        spans = pairwise(times) if len(threads) == 1 else [times or [0]]
+        self._paused = any(max(span) - min(span) > SECONDS["5m"] for span in spans)
+        # A thread repeats its own prefix too, which may be worth keeping longer than its history.
+        worth_trying = self._paused or len(threads) > 1
+        longer = (one for one, turns in zip(openings, threads, strict=True) if len(turns) > 1)
+        again = [_prefix(opening) for opening in longer if worth_trying]
         recorded = Placement(Changes(), session, cost)
         tried = self._tried(openings, [*again, *map(opening_of, later)], steady=False)
         self.best = self.steady = _cheapest(recorded, tried)
@@ -59,24 +64,19 @@ class Floor:
     ) -> Iterator[Placement]:
         choices = (
             one._replace(breakpoints=breakpoints_of(self._session, one, firsts), steady=steady)
-            for one in self._choices([*firsts, *later])
+            for one in self._choices([*firsts, *later], steady=steady)
         )
         for changes in dict.fromkeys(choices):
-            changed = replay(self._session, changes)
+            changed = replay(self._session, changes, firsts)
             cost = changed.cost
             if cost is not None and not (steady and overflow(changed, self._session)):
                 yield Placement(changes, changed, cost)
 
-    def _choices(self, openings: list[Opening]) -> Iterator[Changes]:
+    def _choices(self, openings: list[Opening], *, steady: bool) -> Iterator[Changes]:
         """What this session's user can set, the simplest first."""
-        agent, turns = self._session.agent, self._session.turns
-        # Within a thread only the time between its requests matters; between threads, any.
-        times = [turn.seconds for turn in turns if turn.seconds is not None]
-        spans = pairwise(times) if len(self._session.threads) == 1 else [times or [0]]
-        paused = any(max(span) - min(span) > SECONDS["5m"] for span in spans)
-        lifetimes: list[Lifetime] = ["5m", "1h"] if paused else ["5m"]
-
-        if agent in (None, "mini"):
+        agent = self._session.agent
+        lifetimes: list[Lifetime] = ["5m", "1h"] if self._paused else ["5m"]
+        if agent in (None, "mini") and not steady:
             yield Changes(cache=None)
         yield from (Changes(cache=lifetime) for lifetime in lifetimes)
         spots = [] if agent else repeated_spots(openings)

@@ -1,7 +1,7 @@
 """What requests have in common at their start, and so where a breakpoint could serve many."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -20,21 +20,36 @@ class Place(NamedTuple):
     key: Hashable  # equal for two requests only if all is equal up to here
     tokens: int  # from the start of the request
     marked: Lifetime | None = None
+    gathered: bool = False  # it ends the common text, which has been moved to the front
 
 
 type Opening = list[Place]
 
 
 def opening_of(turn: Turn) -> Opening:
-    """Where the source has no passages, prefixes of equal size are taken for the same text."""
-    if not turn.opening:
-        prefix = prefix_in(turn.added)
-        return [Place(("system", -1, None), prefix, prefix)] if prefix else []
     places, key, tokens = [], 0, 0
     for passage in turn.opening:
         key, tokens = hash((key, _scoped(passage.text_id, turn))), tokens + passage.tokens
         places.append(Place(passage.spot, key, tokens, passage.marked))
     return places
+
+
+def first_openings(threads: Collection[list[Turn]], *, steady: bool) -> list[Opening]:
+    """How each thread starts. If `steady`, common text moves to the front where that helps.
+
+    "It is 10:01. <policy>" and "It is 10:02. <policy>" share nothing as they are. With the
+    policy first, they share all but the time.
+    """
+    as_they_are = [opening_of(turns[0]) or _assumed(turns, steady=steady) for turns in threads]
+    gathered = _gathered([turns[0] for turns in threads]) if steady else []
+    return gathered if steady and _worth(gathered) > 1.02 * _worth(as_they_are) else as_they_are
+
+
+def _assumed(turns: list[Turn], *, steady: bool) -> Opening:
+    """With no passages, prefixes of equal size count as the same text, unless they change."""
+    prefix = prefix_in(turns[0].added)
+    changes = any(turn.changed in ("tools", "system") or not turn.builds_on for turn in turns)
+    return [Place(("system", -1, None), prefix, prefix)] if steady or not changes else []
 
 
 def repeated_spots(openings: Sequence[Opening]) -> list[Spot]:
@@ -47,16 +62,6 @@ def repeated_spots(openings: Sequence[Opening]) -> list[Spot]:
             if others and place.tokens >= SMALLEST_MISS:
                 worth[place.spot] += others * place.tokens
     return [spot for spot, _ in worth.most_common(MOST_SPOTS)]
-
-
-def steady_openings(firsts: Sequence[Turn]) -> list[Opening]:
-    """The openings of these first requests, with their common text moved to the front if it helps.
-
-    "It is 10:01. <policy>" and "It is 10:02. <policy>" share nothing as they are. With the
-    policy first, they share all but the time.
-    """
-    as_they_are, gathered = [opening_of(turn) for turn in firsts], _gathered(firsts)
-    return gathered if _worth(gathered) > 1.02 * _worth(as_they_are) else as_they_are
 
 
 def _gathered(firsts: Sequence[Turn]) -> list[Opening]:
@@ -85,7 +90,7 @@ def _gathered(firsts: Sequence[Turn]) -> list[Opening]:
         ranked = sorted(held, key=lambda family: -uses[family])
         ends = list(accumulate(common[family] for family in ranked))
         last = max(range(len(ends)), key=lambda n: (uses[ranked[n]] - 1) * ends[n])
-        return [Place(GATHERED, frozenset(ranked[: last + 1]), ends[last])]
+        return [Place(GATHERED, frozenset(ranked[: last + 1]), ends[last], gathered=True)]
 
     return [front(held) if held else [] for held in families]
 

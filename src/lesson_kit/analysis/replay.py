@@ -3,7 +3,7 @@
 `_History` works out what each request would have held, and `ThreadCache` how it would be billed.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import pairwise, takewhile
 from typing import NamedTuple
@@ -18,7 +18,7 @@ from lesson_kit.analysis.billing import (
     moved_split,
 )
 from lesson_kit.analysis.breakdown import movements
-from lesson_kit.analysis.openings import Opening, opening_of, repeated_spots, steady_openings
+from lesson_kit.analysis.openings import Opening, first_openings, repeated_spots
 from lesson_kit.core.attribution import BYTES_PER_TOKEN, FRAMING
 from lesson_kit.core.cache import PromptCache
 from lesson_kit.core.errors import KitError
@@ -68,17 +68,19 @@ def recorded_compaction(turns: Sequence[Turn]) -> Compaction | None:
     return None
 
 
-def replay(session: Session, changes: Changes) -> Session:
-    """The session as `changes` would have made it, with each change carried through."""
+def replay(session: Session, changes: Changes, openings: list[Opening] | None = None) -> Session:
+    """The session as `changes` would have made it, with each change carried through.
+
+    A caller who has the threads' `openings` already can save the time of finding them.
+    """
     threads, main = session.threads, session.thread()
     asked_budget, compaction = changes.budget, compaction_of(session, changes)
     changes = with_own_budget(session, changes)._replace(reread=compaction.reread)
-    firsts = [turns[0] for turns in threads.values()]
-    openings = steady_openings(firsts) if changes.steady else list(map(opening_of, firsts))
+    openings = openings or first_openings(threads.values(), steady=changes.steady)
     changes = changes._replace(breakpoints=breakpoints_of(session, changes, openings))
     rules, subagents_cache = PromptCache(), UNCHANGED if lifetime_of(main) else changes.cache
 
-    def replayed(turns: list[Turn], opening: Opening) -> Iterator[list[Turn]]:
+    def start(turns: list[Turn], opening: Opening) -> tuple["_History", ThreadCache, Changes]:
         own = changes
         if own.prefix is not None and prefix_in(turns[0].added) != prefix_in(main[0].added):
             own = own._replace(prefix=None)
@@ -88,19 +90,25 @@ def replay(session: Session, changes: Changes) -> Session:
         too_small = turns[0] is main[0] and not history.budget
         if too_small and isinstance(asked_budget, int) and max(session.sizes) > asked_budget:
             raise KitError(
-                f"budget must be at least {history.smallest_budget:,}, which is the first request "
-                f"and what a compaction adds to it, not {asked_budget:,}."
+                f"budget must be at least {tokens_of(history.fresh_start):,}, which is the first "
+                f"request and what a compaction adds to it, not {asked_budget:,}."
             )
-        billing = ThreadCache(turns, own, opening, rules, own_code=not session.agent)
-        for index in range(len(turns)):
-            yield [_turn(request, billing, own) for request in history.requests(index)]
+        return history, ThreadCache(turns, own, opening, rules, own_code=not session.agent), own
 
     # Threads share the cache, so they take turns in the recorded order.
-    walks = dict(zip(threads, map(replayed, threads.values(), openings), strict=True))
+    waiting, running, replayed = dict(zip(threads, openings, strict=True)), {}, []
+    for turn in session.turns:
+        if (name := turn.thread) not in running:
+            running[name] = start(threads[name], waiting.pop(name))
+        history, billing, own = running[name]
+        for request in history.next_requests():
+            replayed.append(_turn(request, billing, own))
+        if history.is_over:
+            del running[name]
     return replace(
         session,
         source="projected",
-        turns=[new for turn in session.turns for new in next(walks[turn.thread])],
+        turns=replayed,
         unattributed=tuple(_side_bill(usage, changes, None) for usage in session.unattributed),
         subagent_surplus=tuple(_side_bill(one, changes, None) for one in session.subagent_surplus),
         answer=None,
@@ -149,28 +157,32 @@ class _History:
 
     def __init__(self, turns: Sequence[Turn], changes: Changes, compaction: Compaction) -> None:
         self._turns, self._changes, self._size = turns, changes, 0
-        self._added = _resized(turns, changes)
+        self._added, self._index, self.is_over = _resized(turns, changes), -1, False
         self._postponed: Parts | None = None
-        scale = 1 if changes.summary else self._scale(turns[0])
-        self._summary, reread = (round(tokens * scale) for tokens in compaction)
-        self._fresh_start = (
-            *self._added[0],
-            HEADING,
-            Part("model", self._summary, target="summary"),
-            *([Part("user", reread, target="read again")] if reread else []),
-        )
-        self.smallest_budget = tokens_of(self._fresh_start)
-        wanted = changes.budget
-        self.budget = wanted if isinstance(wanted, int) and wanted >= self.smallest_budget else None
-        self._moves_compactions = self.budget is not None or wanted is None
+        self._compaction, self.budget = compaction, None
+        if isinstance(changes.budget, int) and changes.budget >= tokens_of(self.fresh_start):
+            self.budget = changes.budget
+        self._moves_compactions = self.budget is not None or changes.budget is None
 
-    def requests(self, index: int) -> list[Replayed]:
-        """What takes the place of a recorded turn: one request, unless a compaction moves.
+    @property
+    def fresh_start(self) -> Parts:
+        """A request after a compaction. No budget can be smaller."""
+        summary, reread = map(self._on_the_new_model, self._compaction)
+        again = [Part("user", reread, target="read again")] if reread else []
+        return *self._added[0], HEADING, Part("model", summary, target="summary"), *again
+
+    def _on_the_new_model(self, tokens: int) -> int:
+        return tokens if self._changes.summary else round(tokens * self._scale(self._turns[0]))
+
+    def next_requests(self) -> list[Replayed]:
+        """What takes the place of the next recorded turn: one request, unless a compaction moves.
 
         Say the recording was A, B, a request for a summary, and C after the restart.
         If A now passes the budget, B becomes two: a request for a summary, and a restart.
         If no request passes it, the recorded one for a summary becomes none, and C extends B.
         """
+        index = self._index = self._index + 1
+        self.is_over = index + 1 == len(self._turns)
         due = self.budget is not None and self._size > self.budget
         if self._moves_compactions and self._asked_for_a_summary(index):
             added = self._added[index]
@@ -183,8 +195,8 @@ class _History:
         added, restart = self._arrivals(index, due=due)
         if due and not restart:
             asking = self._send(index, (*added, ASKING), None)
-            asking.summary = self._summary
-            return [asking, self._send(index, self._fresh_start, "summary")]
+            asking.summary = self._on_the_new_model(self._compaction.summary)
+            return [asking, self._send(index, self.fresh_start, "summary")]
         return [self._send(index, added, restart)]
 
     def _asked_for_a_summary(self, index: int) -> bool:

@@ -99,7 +99,8 @@ def misplaced(source: Session, better: Placement) -> Iterator[Finding]:
         lead = "Nothing"
         if any("cache_split" in turn.gaps for turn in source.turns):
             lead = "The source has no cache figures. This assumes that nothing"
-        yield Finding("Cache the history", f"{lead} was cached, so every request paid in full.")
+        title = "Cache the history" if len(source.turns) > len(source.threads) else "Use the cache"
+        yield Finding(title, f"{lead} was cached, so every request paid in full.")
     elif not end and not marks:
         read = "seldom" if was.cache_read_input_tokens else "never"
         unread = f"The cache was written but {read} read, and a write costs more than plain input."
@@ -156,7 +157,7 @@ def breakpoints(source: Session, changes: Changes) -> Iterator[str]:
         marker = f'"cache_control": {{"type": "ephemeral", "ttl": "{marks[0][1]}"}}'
         places = " and ".join(_written(spot) for spot, _ in marks)
         yield f"Put {marker} in {places} (a string must first become a list of one text block)."
-    if changes.cache:
+    if isinstance(changes.cache, str):
         yield how(source.agent, "cache", changes.cache)
 
 
@@ -174,9 +175,11 @@ def assumed_of_times(source: Session) -> Iterator[str]:
 
 def assumed_of_text(source: Session) -> Iterator[str]:
     firsts = [turns[0] for turns in source.threads.values()]
-    if source.agent or len(firsts) == 1:
+    if source.agent or source.source == "projected":
         return
-    if not all(turn.opening for turn in firsts):
+    if len(firsts) == 1 and not firsts[0].opening:
+        yield "The source has no text, so this assumes that each request extends the one before."
+    elif not all(turn.opening for turn in firsts):
         yield (
             "The source does not show whether conversations start with the same text. This "
             "assumes that they do if their prefixes are the same size; a time or a name in the "
