@@ -3,12 +3,14 @@
 import itertools
 import random
 import re
+import time
 from collections.abc import Iterator
 from decimal import Decimal
 from statistics import median
 from typing import Any, NamedTuple
 
 import httpx2
+from msgspec.structs import replace
 
 import lesson_kit as kit
 from lesson_kit.analysis.advice import advise
@@ -183,17 +185,17 @@ def rehearse(agent: Agent) -> Run:
         return Reply(prose(30, (len(sent), page)), calls=calls)
 
     def ask(messages: list[Json], system: list[str]) -> Any:
-        time = f"It is now {now / 60:.2f} minutes past ten. "
+        clock = f"It is now {now / 60:.2f} minutes past ten. "
         if agent.clock == "newest":
-            messages[-1] = {"role": "user", "content": messages[-1]["content"] + texts(time)}
+            messages[-1] = {"role": "user", "content": messages[-1]["content"] + texts(clock)}
         if agent.clock == "first":
-            first = {"role": "user", "content": texts(time) + messages[0]["content"]}
+            first = {"role": "user", "content": texts(clock) + messages[0]["content"]}
             messages = [first, *messages[1:]]
         if agent.window:
             messages = [messages[0], *messages[1:][-2 * agent.window :]]
         if agent.shuffles_tools:
             offered[:] = offered[1:] + offered[:1]
-        system = [time * (agent.clock == "system") + system[0], *system[1:]]
+        system = [clock * (agent.clock == "system") + system[0], *system[1:]]
         body = {"model": agent.model, "max_tokens": 16_000, "system": texts(*system)}
         body |= {"messages": list(messages)} | ({"tools": list(offered)} if offered else {})
         sent.append((now, body))
@@ -296,6 +298,15 @@ def above_the_best(agent: Agent, run: Run) -> float:
     return float(run.session.cost / min(map(cheapest_rerun, runs))) - 1
 
 
+def report_seconds(conversations: int) -> float:
+    """The time to report on this many conversations, each with a clock in its system prompt."""
+    few = rehearse(Agent(conversations=50, turns=1, clock="system", marks=((END, "5m"),))).session
+    turns = [replace(few.turns[n % 50], thread=str(n), seconds=7 * n) for n in range(conversations)]
+    started = time.process_time()
+    kit.report(replace(few, turns=turns))
+    return time.process_time() - started
+
+
 def measure(seeds: range = SEEDS) -> Iterator[tuple[str, str, str]]:
     ends = [follow(mixed(seed)) for seed in seeds]
     steps = [step for *_, own in ends for step in own]
@@ -311,3 +322,5 @@ def measure(seeds: range = SEEDS) -> Iterator[tuple[str, str, str]]:
     ):
         within = f"{sum(figure <= most for figure in figures)} of {len(figures)}"
         yield what, f"{within}; median {median(figures):.1%}, worst {max(figures):.1%}", "every one"
+    seconds = " / ".join(f"{1000 * report_seconds(count):,.0f}" for count in (50, 500, 5000))
+    yield "Report: 50 / 500 / 5,000 conversations", f"{seconds} ms of CPU", "faster than the job"

@@ -229,6 +229,21 @@ def test_without_recorded_limits_a_compaction_stays_and_a_note_says_so():
     assert any("stay where they were recorded" in note for note in capped.notes)
 
 
+def test_ones_own_loop_is_taken_to_compact_at_the_size_where_it_did():
+    own = replace(kit.estimate(40, budget=20_000), limits=None)
+    capped = kit.what_if(own, cap=2000)
+    truth = kit.estimate(40, budget=20_000, cap=2000)
+    assert len(capped.turns) == len(truth.turns) < len(own.turns)
+    assert capped.tokens_sent == pytest.approx(truth.tokens_sent, rel=0.05)
+    assert any("budget is taken to be" in note for note in capped.notes)
+
+
+def test_a_warning_about_the_window_is_not_carried_into_a_what_if_that_fits(tmp_path):
+    too_long = kit.load(kit.estimate(700).save(tmp_path / "long.jsonl"))
+    assert "over the window" in too_long.name
+    assert kit.what_if(too_long, budget=100_000).name == "estimate, budget 100,000"
+
+
 def test_a_claude_code_log_restarts_as_real_ones_do():
     log = kit.load("real-claude-code")
     restart = next(turn for turn in kit.what_if(log, budget=50_000).thread() if turn.restart)

@@ -63,9 +63,8 @@ def no_advice(session: Session) -> str:
     if not session.turns or with_gaps_filled(session).cost is None:
         return "There is no advice, because the cost is unknown. kit.set_price can give a price."
     verdict = "There is nothing to fix: no change to the cache or the context would save 5%."
-    return " ".join(
-        [verdict, *wording.assumed_of_text(session)] if len(session.threads) > 1 else [verdict]
-    )
+    assumed = wording.assumed_of_text(session) if len(session.threads) > 1 else ()
+    return " ".join([verdict, *assumed])
 
 
 class Diagnosis:

@@ -28,27 +28,25 @@ class Floor:
     """Tries each placement of breakpoints and each lifetime, no cache included.
 
     `best` leaves every request as it is. `steady` is the best if the text that changes also
-    moves behind the text that does not; it is `best` if that gains nothing.
+    moves behind the text that does not; it is `best` if that gains nothing. `gathered` is the
+    number of different starts that are left once `steady` moves common text to the front, or 0.
     """
 
     def __init__(self, session: Session, cost: Decimal) -> None:
-        self._session, threads = session, session.threads.values()
-        later = [turn for turns in threads for turn in turns[1:] if turn.opening]
-        openings, steady = (first_openings(threads, steady=one) for one in (False, True))
-        # How many different starts are left, if `steady` moves their common text to the front.
-        self.gathered = len({one[0].key for one in steady if one and one[0].gathered})
+        self._session, self._paused, threads = session, _has_pauses(session), session.threads
+        firsts, steady = (first_openings(threads.values(), steady=one) for one in (False, True))
+        starts = {one[0].key for one in steady if one and one[0].gathered}
+        self.gathered = 0 if session.agent else len(starts)
 
-        # Within a thread only the time between its requests matters; between threads, any.
-        times = [turn.seconds for turn in session.turns if turn.seconds is not None]
-        spans = pairwise(times) if len(threads) == 1 else [times or [0]]
-        self._paused = any(max(span) - min(span) > SECONDS["5m"] for span in spans)
         # A thread repeats its own prefix too, which may be worth keeping longer than its history.
-        worth_trying = self._paused or len(threads) > 1
-        longer = (one for one, turns in zip(openings, threads, strict=True) if len(turns) > 1)
-        again = [_prefix(opening) for opening in longer if worth_trying]
+        again = [
+            [place for place in opening if place.spot[0] != "messages"]
+            for opening, turns in zip(firsts, threads.values(), strict=True)
+            if len(turns) > 1 and (self._paused or len(threads) > 1)
+        ]
+        later = [opening_of(t) for turns in threads.values() for t in turns[1:] if t.opening]
         recorded = Placement(Changes(), session, cost)
-        tried = self._tried(openings, [*again, *map(opening_of, later)], steady=False)
-        self.best = self.steady = _cheapest(recorded, tried)
+        self.best = self.steady = _cheapest(recorded, self._tried(firsts, again + later))
         if self.gathered or any(map(edit_in, session.turns)):
             tried = self._tried(steady, [] if self.gathered else again, steady=True)
             self.steady = _cheapest(self.best, tried)
@@ -60,7 +58,7 @@ class Floor:
         self.cost = min([self.steady.cost, *without])
 
     def _tried(
-        self, firsts: list[Opening], later: list[Opening], *, steady: bool
+        self, firsts: list[Opening], later: list[Opening], *, steady: bool = False
     ) -> Iterator[Placement]:
         choices = (
             one._replace(breakpoints=breakpoints_of(self._session, one, firsts), steady=steady)
@@ -88,8 +86,11 @@ class Floor:
                     yield Changes(cache=at_the_end, breakpoints=marks)
 
 
-def _prefix(opening: Opening) -> Opening:
-    return [place for place in opening if place.spot[0] != "messages"]
+def _has_pauses(session: Session) -> bool:
+    """Whether a 5-minute cache could expire. With several threads, any two requests may share."""
+    times = [turn.seconds for turn in session.turns if turn.seconds is not None]
+    spans = pairwise(times) if len(session.threads) == 1 else [times or [0]]
+    return any(max(span) - min(span) > SECONDS["5m"] for span in spans)
 
 
 def _cheapest(best: Placement, others: Iterator[Placement]) -> Placement:

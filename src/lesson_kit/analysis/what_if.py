@@ -146,18 +146,19 @@ def _notes(session: Session, replayed: Session, changes: Changes) -> Iterator[st
             yield "Nothing more is cut, and what was cut before the recording cannot be put back."
     if changes.cache not in (UNCHANGED, None) and any(t.seconds is None for t in session.turns):
         yield "The source has no times, so the cache is assumed never to expire."
-    has_subagents = not session.thread()[0].subagent and session.subagents.turns
-    if has_subagents and (
-        changes.cache not in (UNCHANGED, None) or changes.budget is not UNCHANGED
-    ):
+    sets_either = isinstance(changes.cache, str) or changes.budget is not UNCHANGED
+    if sets_either and session.subagents.turns and not session.thread()[0].subagent:
         yield "Subagents keep their own budget and cache lifetime."
 
     before, after = (
         sum(turn.restart in ("summary", "compaction") for turn in one.turns)
         for one in (session, replayed)
     )
-    if before and changes.budget is UNCHANGED and not (session.limits or budget_of(session)):
-        yield "Compactions stay where they were recorded; give a budget to move them."
+    if before and changes.budget is UNCHANGED and not session.limits:
+        if budget := budget_of(session):
+            yield f"The budget is taken to be {budget:,} tokens, from where the loop compacted."
+        else:
+            yield "Compactions stay where they were recorded; give a budget to move them."
     elif before:
         yield f"Compactions: {before:,} recorded, {after:,} replayed."
     if after and isinstance(changes.budget, int):

@@ -23,8 +23,9 @@ _HOW: dict[Agent | None, dict[str, str]] = {
     None: {
         "cache": 'Pass cache_control={{"type": "ephemeral", "ttl": "{0}"}} to messages.create.',
         "no cache": "Remove every cache_control.",
-        "edits": "Keep system=, tools= and earlier messages exactly the same in every request of a "
-        "conversation. Put what changes, such as the time, in the newest message.",
+        "edits": "Keep system=, tools=, other settings and earlier messages exactly the same in "
+        "every request of a conversation. Put what changes, such as the time, in the newest "
+        "message.",
         "one start": "Make system= one block with only the text that is the same in all "
         "conversations, and keep tools= the same. Move the rest, such as the time or a user's "
         "details, into the messages.",
