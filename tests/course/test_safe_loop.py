@@ -250,6 +250,11 @@ def test_an_endless_loop_is_ended_once(agent, said, monkeypatch):
     assert time.sleep is sleep and sys.monitoring.get_tool(harness._MONITOR_ID) is None
 
 
+def test_one_slow_step_is_not_an_endless_loop(monkeypatch):
+    monkeypatch.setattr(harness, "SILENT_CPU_SECONDS", 1e-9)
+    assert faults(mutant()) == {}
+
+
 def test_an_interrupt_stops_the_trials_and_they_can_run_again():
     def interrupted(*arguments):
         raise KeyboardInterrupt

@@ -22,7 +22,8 @@ from lesson_kit.offline import Reply, SimulatedAPI
 
 MOST_REQUESTS = 200
 MOST_REFUSALS = 8
-SILENT_CPU_SECONDS = 3  # a slow machine may need half of this to load the parts of the SDK
+# A loop with no request is endless after both of these. Loading a library can take the time alone.
+SILENT_CPU_SECONDS, SILENT_PASSES = 1, 500
 _MONITOR_ID = 4  # Python keeps 0, 1, 2 and 5 for debuggers and profilers
 _LIBRARIES = (
     "<frozen",
@@ -63,7 +64,7 @@ class Watchdog:
 
     def __init__(self) -> None:
         self._thread = threading.get_ident()
-        self._sleep = time.sleep
+        self._sleep, self._passes = time.sleep, 0
         self._reason, self._deadline = "", math.inf
 
     @contextmanager
@@ -78,6 +79,7 @@ class Watchdog:
     def wind_up(self, seconds: float | None = None) -> None:
         """Allow the agent this much of the processor's time until its next request."""
         self._deadline = time.thread_time() + (seconds or SILENT_CPU_SECONDS)
+        self._passes = 0
 
     def stop(self, reason: str) -> None:
         self._reason = self._reason or reason
@@ -104,9 +106,10 @@ class Watchdog:
     def _on_jump(self, code: CodeType, source: int, target: int) -> object:
         if not is_the_learners(code):
             return sys.monitoring.DISABLE
+        self._passes += 1
+        is_overdue = self._passes > SILENT_PASSES and time.thread_time() > self._deadline
         # There is a reason already if a bare `except:` has caught the first `Endless`.
-        is_overdue = self._reason or time.thread_time() > self._deadline
-        if is_overdue and threading.get_ident() == self._thread:
+        if (is_overdue or self._reason) and threading.get_ident() == self._thread:
             self.stop("went round a loop for ever, without sending a request")
         return None
 
