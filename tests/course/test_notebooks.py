@@ -104,7 +104,8 @@ def test_prose_is_short_and_renders(path):
             # Two bare dollar signs in a paragraph turn into mathematics.
             for paragraph in re.sub(r"`.*?`|\\\\\$", "", cell.source).split("\n\n"):
                 assert paragraph.count("$") < 2, paragraph
-            for link in re.findall(r"\]\((?!https://)(.*?)\)", cell.source):
+            prose = re.sub(r"```.*?```", "", cell.source, flags=re.DOTALL)
+            for link in re.findall(r"\]\((?!https://)(.*?)\)", prose):
                 assert (NOTEBOOKS / link).is_file()
 
 
