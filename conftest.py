@@ -16,7 +16,13 @@ def empty_home(tmp_path_factory):
     home = tmp_path_factory.mktemp("home")
     with pytest.MonkeyPatch.context() as patch:
         freedesktop = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME")
-        for name in ("HOME", "USERPROFILE", "APPDATA", *freedesktop):
+        for name in (
+            "HOME",
+            "USERPROFILE",
+            "APPDATA",
+            "WIN_PD_OVERRIDE_LOCAL_APPDATA",
+            *freedesktop,
+        ):
             patch.setenv(name, str(home))
         yield home
 

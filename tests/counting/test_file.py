@@ -279,13 +279,19 @@ GREETING = '{"jsonrpc":"2.0","id":1,"result":{"capabilities":{"tools":{}}}}'
         f"event: message\nid: 7\ndata: {answer(MCP_TOOLS)}\n\n",
         f"HTTP/1.1 200 OK\n\ndata:{answer(MCP_TOOLS[:1])}\n\ndata:{answer(MCP_TOOLS[1:])}",
         f"{GREETING}\n{answer(MCP_TOOLS, indent=2)}\n",
+        f"[{GREETING}, {answer(MCP_TOOLS)}]",
     ],
-    ids=["stdio", "a banner, and asked twice", "http", "two pages", "through jq"],
+    ids=["stdio", "a banner, and asked twice", "http", "two pages", "through jq", "a batch"],
 )
 def test_tools_as_a_server_prints_them_are_taken_apart(saved, printed):
     count = count_file(saved(printed, "tools.json"))
     assert count.tokens == count_request(tools=MCP_TOOLS, messages=[])
     assert [name for name, _ in count.parts] == ["framing", "lookup", "ping"]
+
+
+def test_a_served_list_that_was_cut_short_is_refused(saved):
+    with pytest.raises(KitError, match=r"damaged list of tools.*--as-text"):
+        count_file(saved(f"event: message\ndata: {answer(MCP_TOOLS)[:-9]}"))
 
 
 def test_a_manual_that_shows_a_servers_answer_is_text(saved):

@@ -131,14 +131,15 @@ def locked(file: Path) -> Iterator[None]:
     import filelock
 
     folder = file.resolve().parent
-    with _writing(file), ExitStack() as held:
+    with writing(file), ExitStack() as held:
         folder.mkdir(parents=True, exist_ok=True)
         if sys.platform == "win32":  # which cannot lock a folder, but removes this file afterwards
             held.enter_context(filelock.FileLock(folder / ".lesson-kit.lock", poll_interval=0.002))
         else:
             held.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
-            filelock.lock_descriptor(descriptor, poll_interval=0.002)
-            held.callback(filelock.unlock_descriptor, descriptor)
+            with suppress(OSError):  # a network drive that has no locks must still take a save
+                filelock.lock_descriptor(descriptor, poll_interval=0.002)
+                held.callback(filelock.unlock_descriptor, descriptor)
         # Collecting an abandoned stream saves its turn, which would wait for this lock for ever.
         with no_garbage_collection():
             yield
@@ -156,7 +157,7 @@ def no_garbage_collection() -> Iterator[None]:
 
 
 @contextmanager
-def _writing(file: Path) -> Iterator[None]:
+def writing(file: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -168,7 +169,7 @@ def write_whole(path: PathLike, content: str | bytes) -> Path:
     file = Path(path).expanduser()
     target = file.resolve()
     draft = target.with_name(f".{os.urandom(8).hex()}.tmp")
-    with _writing(file), ExitStack() as tidying:
+    with writing(file), ExitStack() as tidying:
         target.parent.mkdir(parents=True, exist_ok=True)
         with draft.open("xb") as output:
             tidying.callback(draft.unlink, missing_ok=True)

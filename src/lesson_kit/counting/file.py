@@ -5,7 +5,6 @@ import json
 import re
 import textwrap
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import asdict, dataclass
 from decimal import Decimal
 from functools import cached_property, partial
@@ -29,6 +28,7 @@ AFFORDABLE_SHARE = 0.1
 EXACT_UP_TO_BYTES = 500_000
 _SAMPLES, _LONGEST_PIECE_BYTES = 1000, 500_000
 _MEDIA = (".pdf", ".png", ".jpg", ".jpeg", ".gif", ".webp")
+_LISTS_TOOLS = re.compile('.*"inputSchema"')
 _AS_TEXT = "To count the file as plain text, add --as-text (in Python, as_text=True)."
 
 
@@ -222,7 +222,7 @@ def _saved_request(file: Path) -> tuple[Json, int]:
     text = read_text(file, max_megabytes=MAX_BODY_BYTES // 10**6)
     if not re.search('"(messages|role|input_schema|inputSchema)"', text):
         return {}, 0
-    if tools := _tools_as_served(text, is_json=is_json):
+    if tools := _tools_as_served(text, file, is_json=is_json):
         return {"tools": tools, "messages": []}, len(text)
     if not is_json:
         return {}, 0
@@ -242,16 +242,24 @@ def _saved_request(file: Path) -> tuple[Json, int]:
     return {}, 0
 
 
-def _tools_as_served(text: str, *, is_json: bool) -> list[Json]:
+def _tools_as_served(text: str, file: Path, *, is_json: bool) -> list[Json]:
     """The tools in an MCP server's output: messages in a row, after `data:` over HTTP."""
     tools: dict[str, Json] = {}  # a long list comes in pages, and may be asked for twice
-    # Among other output, a message must fill one line, as a server prints it.
-    starts = r"^(?=\{)" if is_json else r"^(?:data: ?)?(?=\{.*\}\s*$)"
+    # Among other output, a message must be on one line, as a server prints it.
+    starts = r"^(?=[{\[])" if is_json else r'^(?:data:\s*)?(?=\{.*"jsonrpc")'
     for start in re.finditer(starts, text, re.MULTILINE) if '"jsonrpc"' in text else ():
-        with suppress(ValueError, RecursionError, LookupError, TypeError):
-            match json.JSONDecoder().raw_decode(text, start.end())[0]:
+        try:
+            sent = json.JSONDecoder().raw_decode(text, start.end())[0]
+        except (ValueError, RecursionError) as error:
+            if _LISTS_TOOLS.match(text, start.end()):
+                raise KitError(
+                    f"{file} has a damaged list of tools ({error}). {_AS_TEXT}"
+                ) from None
+            continue
+        for message in sent if isinstance(sent, list) else [sent]:
+            match message:
                 case {"jsonrpc": _, "result": {"tools": list(page)}}:
-                    tools |= {tool["name"]: tool for tool in page}
+                    tools |= {str(one.get("name")): one for one in page if isinstance(one, dict)}
     return list(tools.values())
 
 

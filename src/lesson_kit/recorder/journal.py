@@ -11,7 +11,14 @@ from msgspec.structs import replace
 from lesson_kit.core import saved
 from lesson_kit.core.content import Json
 from lesson_kit.core.errors import KitError
-from lesson_kit.core.files import PathLike, existing_file, locked, names_beside, write_whole
+from lesson_kit.core.files import (
+    PathLike,
+    existing_file,
+    locked,
+    names_beside,
+    write_whole,
+    writing,
+)
 from lesson_kit.core.session import Session
 from lesson_kit.core.text import printable
 from lesson_kit.core.turn import Turn, thread_name
@@ -29,12 +36,17 @@ class Journal:
         self._heading: Session | None = None  # the file's, which its first run wrote
         self._stated: Json = {}  # what this run has put in that heading
         # Refuse a wrong path now, before anything is spent. Only the first turn makes the file.
-        _check_writable(self._file)
-        if not (lenient or _is_empty(self._file)):
-            with locked(self._file):  # Windows cannot replace a file while it is being read
-                heading = saved.read_heading(self._file)
-            if not heading:
-                raise KitError(f"{path} holds something other than a recording; choose a new path.")
+        with writing(self._file):
+            folder = next(folder for folder in self._file.resolve().parents if folder.exists())
+            with tempfile.TemporaryDirectory(dir=folder) as trial:
+                Path(trial, self._file.name).touch()  # Windows refuses a bad name only in use
+            if not self._file.exists():
+                return
+        with locked(self._file):  # Windows cannot replace a file while another worker has it open
+            existing_file(self._file).open("ab").close()
+            is_usable = lenient or _is_empty(self._file) or saved.read_heading(self._file)
+        if not is_usable:
+            raise KitError(f"{path} holds something other than a recording; choose a new path.")
 
     def save(self, session: Session) -> None:
         """Bring the file up to date with the session's turns, and with how it ended."""
@@ -101,19 +113,6 @@ class Journal:
                 heading[name] = [*others, *now.get(name, ())]
         write_whole(self._file, msgspec.json.encode(heading) + b"\n" + turns)
         self._stated = now
-
-
-def _check_writable(path: PathLike) -> None:
-    """Refuse a path where no file can be saved, and leave nothing behind."""
-    file = Path(path).expanduser()
-    try:
-        if file.exists():
-            existing_file(file).open("ab").close()
-        folder = next(folder for folder in file.resolve().parents if folder.exists())
-        with tempfile.TemporaryDirectory(dir=folder) as trial:
-            Path(trial, file.name).touch()  # Windows refuses a bad name only when it is used
-    except OSError as error:
-        raise KitError(f"Could not write {file}: {error.strerror}.") from None
 
 
 def _suits(file: Path, session: Session) -> bool:
