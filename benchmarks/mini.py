@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import lesson_kit as kit
@@ -52,6 +53,16 @@ def count(root: Path, tests: int) -> None:
 def measure() -> Iterator[tuple[str, str, str]]:
     for name in ("first-job", "long-job"):
         yield f"A rerun of {name}, warm", seconds(partial(record, name)), "target: 2 s"
+    pandas = Path(find_spec("pandas").origin).parent
+    for pattern in ("def read_csv", r"def read_\w+"):
+        grep = ["grep", "-rnIP", pattern, pandas]
+        yield (
+            f"search pandas for {pattern}, blanking secrets",
+            seconds(partial(mini.Tools(pandas).call, "search", {"pattern": pattern})),
+            f"grep -rnIP: {seconds(partial(subprocess.run, grep, capture_output=True))}"
+            if shutil.which("grep")
+            else "no grep here",
+        )
     for files in (500, 5_000):
         with tempfile.TemporaryDirectory() as folder:
             root, tests = Path(folder), files * TESTS_PER_FILE

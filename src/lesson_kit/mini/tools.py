@@ -152,10 +152,12 @@ class Tools:
         matcher, found = Matcher(pattern), self.project.files(path, globs)
         counts: Counter[str] = Counter()
         shown: list[str] = []
-        unread = 0
+        unread, is_plain = 0, re.fullmatch(r"[\w ]+", pattern)
         for name, file in found.shown.items():
             try:
                 text = searched = files.text_in(file) or ""
+                if is_plain and pattern not in text:
+                    continue  # parsing and blanking are slow, and cannot put the words there
                 if (code_only or tests_only) and name.endswith((".py", ".pyi")):
                     searched = _tests_in(text) if tests_only else _code_in(text)
             except (OSError, KitError, SyntaxError, tokenize.TokenError, RecursionError):
