@@ -70,6 +70,15 @@ def test_fixing_the_test_is_only_half_of_the_long_job(run):
     assert mark == "✗ not done" and "ran out of turns" in shown and "24 requests" in shown
 
 
+def test_a_history_that_starts_again_without_its_summary_is_the_reason(run):
+    def forgetful(client):
+        agent(client, FIX_AND_AUDIT, turns=22)
+        return agent(client, FIX_AND_AUDIT)
+
+    mark, shown = run(agent=forgetful)
+    assert mark == "✗ not done" and "history lost some of the work" in shown
+
+
 def test_counting_the_tests_is_done_without_fixing_one(run):
     def counts(client):
         return kit.mini.run(client, COUNT_TESTS, ".", quiet=True).answer
@@ -116,7 +125,7 @@ def with_offsets(tools):
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
-        ({"task": "Fix the failing test. Grep before you open a file."}, "task is new"),
+        ({"task": "Fix the failing test. Grep before you open a file."}, "words are new"),
         ({"change": renamed("run_command", "bash")}, "`bash`"),
         ({"change": with_offsets, "shape": cut}, "cannot use `read_file`"),
         ({"change": lambda tools: tools | {"run_command": lambda cmd: ""}}, "`cmd`"),

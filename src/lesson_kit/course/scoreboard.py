@@ -9,6 +9,7 @@ import traceback
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import chdir, contextmanager
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 from unittest.mock import patch
@@ -66,31 +67,33 @@ def score_agent(agent: Callable[[Any], object], name: str = "my agent") -> Score
     The client is always simulated, because nobody approves the commands that the agent runs.
     """
     folder = Path.cwd()
-    last_moves: dict[str | None, Move] = {}  # by task
+    moves: list[Move] = []
 
     def script(request: Json) -> Reply:
-        move = scripts.play(request)
-        last_moves[move.task] = move
-        return move.reply
+        moves.append(scripts.play(request))
+        return moves[-1].reply
 
     client, session = watch(connect(live=False, script=script), name=name)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", re.escape(STAND_IN))  # the score says it better
         answer = agent(client)
-    # Beside a task that the script knows, any other request is a side question, such as a title.
-    moves = [move for move in last_moves.values() if move.task] or list(last_moves.values())
     return Score(session, answer, *_judge(moves, session, folder))
 
 
 def _judge(moves: list[Move], session: Session, folder: Path) -> tuple[Outcome, str]:
     if not session.turns:
         return "not done", "Your agent sent no request with the `client` that it was given."
-    move = next((move for move in moves if move.state != "done"), moves[-1])
+    # Beside a task that the script knows, any other request is a side question, such as a title.
+    moves = [move for move in moves if move.task] or moves
+    last_of_each_task = {move.task: move for move in moves}.values()
+    move = next((move for move in last_of_each_task if move.state != "done"), moves[-1])
     if move.state == "cannot follow":
         limit = "The script cannot follow this run. That is its own limit, and not your mistake."
-        return "not scored", f"{limit} {move.remark}\n\n{scripts.UNDERSTANDS}."
+        return "not scored", f"{limit} {move.remark}\n\n{scripts.UNDERSTANDS}"
     if move.state == "stopped":
-        return "not done", move.remark
+        forgot = any(later.remembers < earlier.remembers for earlier, later in pairwise(moves))
+        cause = "The history lost some of the work, so the model tried to do it again. "
+        return "not done", cause + move.remark if forgot else move.remark
     ending, requests = session.turns[-1].stop_reason, several(len(session.turns), "request")
     if ending == "tool_use":
         return "not done", f"Your agent ran out of turns, or stopped early, after {requests}."

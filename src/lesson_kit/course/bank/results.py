@@ -254,8 +254,8 @@ def _judge_search(function: Code) -> str | None:
     if _agrees(function, lambda result: "sheep" in result, "sheep"):
         return None
     return (
-        "Yours fails on a folder with a picture in it, and real projects have those. Skip a file "
-        "that raises `UnicodeDecodeError`."
+        "But yours fails on a folder with a picture in it, and real projects have those. Skip a "
+        "file that raises `UnicodeDecodeError`."
     )
 
 

@@ -40,16 +40,18 @@ ADDITION = re.compile(
 )
 
 STAND_IN = "This is a stand-in reply from the simulated API. No model read your request."
+ITS_TOOLS = "It calls only these tools: " + ", ".join(
+    f"`{name}({', '.join(arguments)})`" for name, arguments in TOOLS.items()
+)
 UNDERSTANDS = (
     "It knows these tasks, word for word:\n\n"
     f"- count-tests, for any Python project: {COUNT_TESTS}\n"
     f"- first-job, for the sample project: {WORDINGS[FIRST_JOB][0]}\n"
     f"- long-job, for the sample project: {LONG_JOB}\n\n"
-    f"You may add: {SPARINGLY}\n\nIt calls only these tools: "
-    + ", ".join(f"`{name}({', '.join(arguments)})`" for name, arguments in TOOLS.items())
+    f"You may add: {SPARINGLY}\n\n{ITS_TOOLS}."
 )
 NO_SCRIPT = (
-    f"The simulated model has no script for that task. {UNDERSTANDS}.\n\n"
+    f"The simulated model has no script for that task. {UNDERSTANDS}\n\n"
     "Any other task needs a real model: kit.connect(live=True), or --live."
 )
 
@@ -71,7 +73,7 @@ def play(request: Json) -> Move:
         move = _next_move(chat, task, may_call=may_call)
     except Speak as spoken:
         move = spoken.args[0]
-    return move._replace(task=task)
+    return move._replace(task=task, remembers=len(chat.results))
 
 
 def _next_move(chat: Conversation, task: str | None, *, may_call: bool) -> Move:
@@ -80,13 +82,13 @@ def _next_move(chat: Conversation, task: str | None, *, may_call: bool) -> Move:
     if not (may_call and (chat.offers("read_file", "path") or chat.offers("search", "pattern"))):
         return Move(Reply(STAND_IN, stand_in=True), "cannot follow", "It has no tool to read with.")
     if task is None:
-        return Move(Reply(NO_SCRIPT, stand_in=True), "cannot follow", "The task is new to it.")
+        return Move(Reply(NO_SCRIPT, stand_in=True), "cannot follow", "The words are new to it.")
     if task == COUNT_TESTS:
         return Move(Reply(_count_tests(chat)), "done")
     job = jobs.Job(chat, sparing=bool(SEARCH_FIRST.search(f"{chat.task}. {chat.system}")))
     answer, remark = f"{job.fix()} {job.audit()}" if task == LONG_JOB else job.fix(), ""
     if chat.strange_tools:
-        remark = f"The script could not use {chat.strange_tools}. {UNDERSTANDS}."
+        remark = f"The script could not use {chat.strange_tools}. {ITS_TOOLS}."
     elif job.can_read and job.can_search and not job.sparing:
         remark = f"The script read whole files. The one instruction it knows is “{SPARINGLY}”"
     return Move(Reply(answer), "done", remark)

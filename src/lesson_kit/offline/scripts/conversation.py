@@ -44,6 +44,7 @@ class Move(NamedTuple):
     state: State = "working"
     remark: str = ""  # why the script stopped, or what it could not use
     task: str | None = None
+    remembers: int = 0  # how many of its calls the request told it of
 
 
 class Speak(Exception):
