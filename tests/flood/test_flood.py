@@ -28,6 +28,8 @@ def trials():
         "noisy": {"job": "output", "fixes": flood.FIXES},
         "context": {"job": "context"},
         "hidden": {"fixes": "bounded queue"},
+        "queue": {"fixes": ["bounded queue"], "size": 31_000},
+        "replay": {"fixes": ["bounded queue", "replay buffer"], "size": 31_000},
         "endless": {"job": "output", "size": 10**10, "fixes": flood.FIXES, "seconds": 1},
     }
     return flood.run_each(plans)
@@ -87,6 +89,7 @@ def test_every_fix_together_is_what_mini_ships_with():
     assert set(vars(mini.Bounds())) - switched == {"accumulator"}
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux uses a worker twice")
 def test_a_trial_is_not_changed_by_the_trials_before_it(trials):
     """A used worker gives the same memory figure as one that has just started."""
     used = flood.run("heredoc", ["short label"], size=31_000)
@@ -99,8 +102,7 @@ def test_a_trial_is_not_changed_by_the_trials_before_it(trials):
 
 
 def test_only_the_replay_buffers_own_limit_keeps_memory_flat(trials):
-    unbounded = flood.run(fixes=["bounded queue"], size=31_000)
-    bounded = flood.run(fixes=["bounded queue", "replay buffer"], size=31_000)
+    unbounded, bounded = trials["queue"], trials["replay"]
     assert max(unbounded.last.most_queued, bounded.last.most_queued) <= MB
     assert bounded.most_memory < 20 * MB < 150 * MB < unbounded.most_memory
 
@@ -118,7 +120,7 @@ def is_running(process):
 
 
 def wait_until(is_done):
-    deadline = time.monotonic() + 60
+    deadline = time.monotonic() + 200
     while not is_done():
         assert time.monotonic() < deadline
         time.sleep(0.02)

@@ -115,8 +115,8 @@ def warm_up() -> None:
 
 
 def run_trial(plan: Plan) -> NoReturn:
-    faulthandler.dump_traceback_later(plan.seconds + 60, exit=True)  # in case the gauge hangs
     warm_up()  # a fork needs its own too, or it counts the libraries' pages as growth
+    faulthandler.dump_traceback_later(plan.seconds + 60, exit=True)  # in case the gauge hangs
     gauge = Gauge(plan)
     gauge.report()
     near, far = socket.socketpair()
