@@ -109,9 +109,11 @@ def following(agent: Agent, advice: str, session: kit.Session) -> Agent:
         agent = agent._replace(
             shared_in="system", details_in="same block" if keeps_details else "message"
         )
-    if "Make system= one block" in words or "exactly the same in every request" in words:
+    if "Make system= two blocks" in words:
+        agent = agent._replace(shared_in="system", details_in="own block")
+    if "Make system=" in words or "exactly the same in every request" in words:
         agent = agent._replace(clock=agent.clock and "newest", shuffles_tools=False)
-    if "earlier messages exactly the same" in words:
+    if "earlier messages exactly the same" in words or "send the whole history" in words:
         agent = agent._replace(window=0)
     if "Take out the breakpoints" in words or "Remove every cache_control" in words:
         agent = agent._replace(marks=(), stuck=False)

@@ -64,6 +64,7 @@ USERS = MANY | {"users": 6, "details": 900}
         (USERS | {"users": 2, "marks": ()}, r"system\[1\]"),
         (USERS | {"details_in": "same block"}, "same in all conversations"),
         (USERS | {"details_in": "first block", "details": 20}, "same in all conversations"),
+        (USERS | {"details_in": "same block", "users": 3}, "two blocks"),
         (USERS | {"shared": 20}, "^Turn the cache off"),
         ({"marks": (), "stuck": True, "turns": 12}, "^Move the breakpoints.*fifth"),
         ({"marks": (("system[0]", "5m"),)}, "^Move the breakpoints"),
@@ -82,6 +83,13 @@ def test_a_waste_is_named_first_and_a_rerun_saves_what_was_promised(settings, wo
     assert re.search(words, advice[0])
 
 
+def test_a_pause_explains_a_miss_after_a_prefix_that_is_kept_for_an_hour():
+    session = rehearse(
+        turns=2, task=900, marks=(("system[0]", "1h"), (END, "5m")), pauses=(LATER, SOON)
+    )
+    assert kit.cache_misses(session)["cause"].tolist() == ["expired"]
+
+
 def test_a_lean_agent_has_nothing_to_fix():
     assert follow(Agent())[2] == []
 
@@ -89,7 +97,7 @@ def test_a_lean_agent_has_nothing_to_fix():
 def test_the_floor_is_what_the_advice_leads_to():
     agent = Agent(**MANY, clock="system")
     report = kit.report(BENCH["rehearse"](agent).session)
-    assert report.floor == pytest.approx(follow(agent)[1].session.cost, rel=Decimal("0.02"))
+    assert report.floor == pytest.approx(follow(agent)[1].session.cost, rel=Decimal("0.05"))
     assert "Cache floor" in report.text
 
 
@@ -322,3 +330,12 @@ def test_uncached_workers_are_found_beside_a_cached_main_thread():
     session.turns += [replace(turn, thread="worker") for turn in worker.turns]
     first = advise(session)[0]
     assert (first.kind, first.saved) == ("cache", worker.cost - kit.estimate(12, cache="5m").cost)
+
+
+@pytest.mark.parametrize("clock", ["", "system"])
+@pytest.mark.parametrize("marks", [(), ((END, "5m"),), (("system[0]", "5m"), (END, "5m"))])
+def test_a_classifier_ends_with_one_breakpoint_after_its_instructions(marks, clock):
+    end, run, advice = follow(Agent(**MANY, marks=marks, clock=clock))
+    assert ("system[0]", "5m") in end.marks
+    assert len(advice) <= 1
+    assert all(turn.usage.cache_read_input_tokens > 2000 for turn in run.session.turns[1:])

@@ -99,7 +99,9 @@ class Diagnosis:
         source, saved = self._source, self.cost - better.cost
         gathers = self.floor.gathered if better.changes.steady else 0
         fixes = dict(
-            wording.changing_text(source, gathers=gathers) if better.changes.steady else ()
+            wording.changing_text(source, better.changes, gathers=gathers)
+            if better.changes.steady
+            else ()
         )
         misplaced = list(wording.misplaced(source, better))
         if not fixes and not misplaced:
@@ -170,8 +172,9 @@ class Diagnosis:
             saves = {size: self._saved(Changes(budget=size)) for size in (2 * peak, 4 * peak)}
             budget = max(saves, key=saves.__getitem__)
             cause = f"It compacted {times:,} times, and paid for a summary and a restart each time."
-            how = self._how("budget", budget)
-            yield self._advice("budget", "Compact less often", saves[budget], cause, how)
+            said = [cause, self._how("budget", budget)]
+            said += [] if self._session.agent else ["Until then, send the whole history."]
+            yield self._advice("budget", "Compact less often", saves[budget], *said)
 
     def _long_history(self) -> Iterator[Advice]:
         if compaction := usual_compaction(self._session):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import msgspec
 
-from lesson_kit.analysis.breakdown import edit_in
+from lesson_kit.analysis.breakdown import edit_in, ends_with_an_hour
 from lesson_kit.analysis.openings import Opening, opening_of
 from lesson_kit.core import models
 from lesson_kit.core.attribution import MOST_FRAMING
@@ -31,7 +31,7 @@ class Replayed(msgspec.Struct, gc=False):
 def lifetime_of(turns: Sequence[Turn]) -> Lifetime | None:
     """The cache that these requests used or asked for at their last breakpoints, if any."""
     usages = [turn.usage for turn in turns]
-    if any(0 < one.cache_creation_1h_tokens == one.cache_creation_input_tokens for one in usages):
+    if any(map(ends_with_an_hour, usages)):
         return "1h"
     return "5m" if any(one.input_tokens < one.size for one in usages) else turns[-1].wanted_cache
 

@@ -225,7 +225,7 @@ def find_misses(session: Session) -> list[Miss]:
         lifetime = cache.SECONDS["5m"]
         for number, (last, turn) in enumerate(pairwise(turns), 2):
             if last.usage.cache_creation_input_tokens:
-                lifetime = cache.SECONDS["1h" if last.usage.cache_creation_1h_tokens else "5m"]
+                lifetime = cache.SECONDS["1h" if ends_with_an_hour(last.usage) else "5m"]
             cached = min(last.size - last.usage.input_tokens, turn.size)
             tokens = cached - turn.usage.cache_read_input_tokens
             if tokens < SMALLEST_MISS or turn.restart or {*last.gaps, *turn.gaps} - {"output"}:
@@ -236,6 +236,11 @@ def find_misses(session: Session) -> list[Miss]:
             cause = _cause(last, turn, pause, lifetime)
             misses.append(Miss(thread, number, tokens, pause, cause, _extra(session, turn, tokens)))
     return sorted(misses, key=lambda miss: (-(miss.cost or 0), -miss.tokens))
+
+
+def ends_with_an_hour(usage: Usage) -> bool:
+    """Whether its last breakpoint wrote for an hour. Those with the longer lifetime come first."""
+    return 0 < usage.cache_creation_1h_tokens == usage.cache_creation_input_tokens
 
 
 def unexplained_misses(session: Session) -> list[Miss]:

@@ -6,7 +6,13 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from lesson_kit.analysis.breakdown import edit_in, unexplained_misses
-from lesson_kit.analysis.openings import Opening, first_openings, opening_of, repeated_spots
+from lesson_kit.analysis.openings import (
+    Opening,
+    first_openings,
+    opening_of,
+    prefix_places,
+    repeated_spots,
+)
 from lesson_kit.analysis.replay import breakpoints_of, replay
 from lesson_kit.analysis.what_if import overflow
 from lesson_kit.core.cache import SECONDS, Lifetime
@@ -40,7 +46,7 @@ class Floor:
 
         # A thread repeats its own prefix too, which may be worth keeping longer than its history.
         again = [
-            [place for place in opening if place.spot[0] != "messages"]
+            prefix_places(opening)
             for opening, turns in zip(firsts, threads.values(), strict=True)
             if len(turns) > 1 and (self._paused or len(threads) > 1)
         ]
@@ -72,18 +78,20 @@ class Floor:
 
     def _choices(self, openings: list[Opening], *, steady: bool) -> Iterator[Changes]:
         """What this session's user can set, the simplest first."""
-        agent = self._session.agent
+        session, agent = self._session, self._session.agent
         lifetimes: list[Lifetime] = ["5m", "1h"] if self._paused else ["5m"]
         if agent in (None, "mini") and not steady:
             yield Changes(cache=None)
-        yield from (Changes(cache=lifetime) for lifetime in lifetimes)
+        # A breakpoint at the end serves only a later request of the same thread.
+        at_the_end = lifetimes if agent or len(session.turns) > len(session.threads) else []
+        yield from (Changes(cache=lifetime) for lifetime in at_the_end)
         spots = [] if agent else repeated_spots(openings)
         for count in range(1, len(spots) + 1):
             for index, lifetime in enumerate(lifetimes):
                 marks = tuple((spot, lifetime) for spot in spots[:count])
                 # The API wants the longer lifetime first.
-                for at_the_end in (None, *lifetimes[: index + 1]):
-                    yield Changes(cache=at_the_end, breakpoints=marks)
+                for last in (None, *at_the_end[: index + 1]):
+                    yield Changes(cache=last, breakpoints=marks)
 
 
 def _has_pauses(session: Session) -> bool:

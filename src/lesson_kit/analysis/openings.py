@@ -10,7 +10,9 @@ from lesson_kit.core.cache import Lifetime
 from lesson_kit.core.turn import Passage, Spot, TextId, Turn, prefix_in
 
 MOST_SPOTS = 2  # one after what all conversations share, and one after what a user's own share
-GATHERED: Spot = ("system", 0, None)  # where advice puts the text that never changes
+# Where advice puts the text that never changes, and the rest of the prefix.
+GATHERED: Spot = ("system", 0, None)
+THE_REST: Spot = ("system", 1, None)
 
 
 class Place(NamedTuple):
@@ -32,6 +34,10 @@ def opening_of(turn: Turn) -> Opening:
         key, tokens = hash((key, _scoped(passage.text_id, turn))), tokens + passage.tokens
         places.append(Place(passage.spot, key, tokens, passage.marked))
     return places
+
+
+def prefix_places(opening: Opening) -> Opening:
+    return [place for place in opening if place.spot[0] != "messages"]
 
 
 def first_openings(threads: Collection[list[Turn]], *, steady: bool) -> list[Opening]:
@@ -86,13 +92,17 @@ def _gathered(firsts: Sequence[Turn]) -> list[Opening]:
         tokens = passage.tokens if passage.like is None else passage.common
         common[family] = min(tokens, common.get(family, tokens))
 
-    def front(held: Iterable[Hashable]) -> Opening:
+    def front(held: Iterable[Hashable], turn: Turn) -> Opening:
         ranked = sorted(held, key=lambda family: -uses[family])
         ends = list(accumulate(common[family] for family in ranked))
         last = max(range(len(ends)), key=lambda n: (uses[ranked[n]] - 1) * ends[n])
-        return [Place(GATHERED, frozenset(ranked[: last + 1]), ends[last], gathered=True)]
+        places = [Place(GATHERED, frozenset(ranked[: last + 1]), ends[last], gathered=True)]
+        for whole in prefix_places(opening_of(turn))[-1:]:
+            if whole.tokens >= ends[last] + SMALLEST_MISS:
+                places.append(Place(THE_REST, whole.key, whole.tokens))
+        return places
 
-    return [front(held) if held else [] for held in families]
+    return [front(held, turn) if held else [] for held, turn in zip(families, firsts, strict=True)]
 
 
 def _worth(openings: Sequence[Opening]) -> int:

@@ -277,8 +277,9 @@ def _without_edits(turns: Sequence[Turn], added: list[Parts]) -> list[Parts]:
             if turn.restart:  # it lists the whole history; only the last reply and the rest are new
                 after_reply = [*takewhile(lambda part: part.kind != "model", reversed(new))]
                 new = [Part("model", turns[index - 1].usage.output_tokens), *reversed(after_reply)]
-            # What was new in the prefix goes into the newest message, and stays there.
-            moved = sum(one.tokens - one.common for one in turn.opening if one.text_id not in sent)
+            # What was new in the system prompt goes into the newest message, and stays there.
+            unseen = (one for one in turn.opening if one.text_id not in sent)
+            moved = sum(one.tokens - one.common for one in unseen if one.spot[0] == "system")
             sent.update(passage.text_id for passage in turn.opening)
             added[index] = (*new, Part("user", moved)) if moved else tuple(new)
     return added

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from lesson_kit.analysis.billing import cached_to_its_end, lifetime_of
-from lesson_kit.analysis.breakdown import Cause, edit_in
+from lesson_kit.analysis.breakdown import SMALLEST_MISS, Cause, edit_in
 from lesson_kit.analysis.floor import Placement
+from lesson_kit.analysis.openings import THE_REST
 from lesson_kit.core.prices import add_up
 from lesson_kit.core.session import Agent, Session
 from lesson_kit.core.settings import Changes
@@ -32,6 +33,8 @@ _HOW: dict[Agent | None, dict[str, str]] = {
         "a few starts": "Make system= one block with only the text that other conversations "
         "repeat, and keep tools= the same. Move what is new each time, such as the time, into the "
         "messages.",
+        "two blocks": "Make system= two blocks: first the text that is the same in all "
+        "conversations, and then the rest, such as a user's details. Keep tools= the same.",
         "prefix": "Shorten system=, and offer fewer tools=.",
         "cap": "Cut each result to {0:,} characters in the tool, and offer a range or a search "
         "for the rest.",
@@ -81,11 +84,15 @@ class Finding(NamedTuple):
     is_a_miss: bool = False  # the breakpoints were there, but what they wrote was lost
 
 
-def changing_text(source: Session, *, gathers: int) -> Iterator[tuple[Finding, str]]:
+def changing_text(
+    source: Session, changes: Changes, *, gathers: int
+) -> Iterator[tuple[Finding, str]]:
     """What kept requests from starting alike, and how to fix each."""
     if gathers:
         differ = "The conversations start with text that differs, so a cache alone cannot help."
-        fix = how(source.agent, "one start" if gathers == 1 else "a few starts")
+        fix = how(None, "one start" if gathers == 1 else "a few starts")
+        if THE_REST in dict(changes.breakpoints or ()):
+            fix = how(None, "two blocks")
         yield Finding("Start conversations the same way", differ, is_a_miss=True), fix
     edits = Counter(edit for edit in map(edit_in, source.turns) if edit not in (None, Cause.MODEL))
     if said := " ".join(f"On {several(n, 'request')}, the {edit}." for edit, n in edits.items()):
@@ -126,7 +133,8 @@ def _wrong_breakpoints(source: Session, better: Placement) -> Iterator[Finding]:
     wanted = {spot for spot, _ in better.changes.breakpoints or ()}
     passages = [passage for turn in source.turns for passage in turn.opening]
     had = {passage.spot for passage in passages if passage.marked}
-    if wanted - had and (passages or read_at_first(better.session) > read_at_first(source)):
+    finds_more = read_at_first(better.session) >= read_at_first(source) + SMALLEST_MISS
+    if wanted - had and (passages or finds_more):
         was_read = any(turn.usage.cache_read_input_tokens for turn in source.turns)
         yield Finding(
             "Cache the shared prefix",
@@ -140,7 +148,7 @@ def _wrong_breakpoints(source: Session, better: Placement) -> Iterator[Finding]:
             f"In {several(stuck, 'request')}, the history had grown past the last breakpoint, and "
             "the rest was sent at the full price.",
         )
-    elif not better.changes.cache and (had - wanted or any(map(cached_to_its_end, source.turns))):
+    elif not better.changes.cache and not finds_more:
         unread = "The end of each request was written to the cache, but seldom read."
         yield Finding("Cache only the shared prefix", unread)
 

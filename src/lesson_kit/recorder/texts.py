@@ -21,7 +21,7 @@ SETTINGS = ("tool_choice", "thinking", "output_config", "output_format")
 SAMPLE_CHARACTERS = 8000
 LONG_TEXT = 2000  # bytes; too many to guess from a digest, and about the least that is cached
 MOST_ORIGINALS = 32
-_SENTENCE_END = re.compile(rb'\. |\\n|"},?')  # as JSON writes it
+_SENTENCE_END = re.compile(rb"\. |\\n|[][{}]")  # as JSON writes it
 
 type Sentences = dict[int, int]  # the bytes that each takes up, by its hash
 
