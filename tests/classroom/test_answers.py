@@ -137,12 +137,13 @@ def test_an_untouched_project_is_no_answer_to_anything(folder):
 def test_the_summary_counts_every_waste_and_leads_with_three_things_to_teach(folder):
     lead, _, rest = words_of(folder / "class/summary.html").partition("have a mark")
     assert lead.startswith(
-        "What to teach again history not cached (2 of 4 students) Go back to notebook 6, “3. In a"
+        "What to teach again The mistake: history not cached (2 of 4 students) "
+        "Go back to notebook 6, “3. In a long conversation, a breakpoint must move”"
     )
     assert lead.count("Go back to notebook") == 3
     assert "unused tools 1 final-project notebook 3, “The prefix”" in rest
     assert "large results 1 final-project" in rest
-    assert "write-a-cap: wrong, for no known reason 1 write-a-cap notebook 3, “Step 1" in rest
+    assert "other wrong answers to write-a-cap 1 write-a-cap notebook 3, “Step 1" in rest
 
 
 def test_versions_with_different_marks_are_left_to_the_instructor(cli):

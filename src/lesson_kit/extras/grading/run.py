@@ -84,9 +84,9 @@ def _environment(home: str, scratch: str) -> dict[str, str]:
     env |= dict.fromkeys(["HOME", "USERPROFILE"], home)
     env |= dict.fromkeys(["TMPDIR", "TEMP", "TMP", "APPDATA", "IPYTHONDIR"], scratch)
     env |= {"LESSON_KIT_OFFLINE": "1", "PYTHONUSERBASE": site.getuserbase(), "PYTHONUTF8": "1"}
-    # However a cell starts them, pip and uv stop at this missing file, and conda only pretends.
-    env |= dict.fromkeys(["PIP_PYTHON", "UV_CONFIG_FILE"], str(Path(scratch, "no installing")))
-    return env | dict.fromkeys(["CONDA_DRY_RUN", "CONDA_OFFLINE", "MAMBA_DRY_RUN"], "true")
+    # However a cell starts an installer, it stops at one of these settings, which is not valid.
+    stops = ["PIP_PYTHON", "UV_CONFIG_FILE", "CONDA_ALWAYS_COPY", "MAMBA_OFFLINE"]
+    return env | dict.fromkeys(stops, "nothing is installed during grading")
 
 
 @asynccontextmanager
