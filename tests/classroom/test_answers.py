@@ -1,6 +1,7 @@
 """One pile of untidy but honest work, with the marks that a person would give it."""
 
 import json
+import re
 from contextlib import chdir
 from pathlib import Path
 
@@ -138,7 +139,7 @@ def test_the_summary_counts_every_waste_and_leads_with_three_things_to_teach(fol
     lead, _, rest = words_of(folder / "class/summary.html").partition("have a mark")
     assert lead.startswith(
         "What to teach again The mistake: history not cached (2 of 4 students) "
-        "Go back to notebook 6, “3. In a long conversation, a breakpoint must move”"
+        "Go back to notebook 6, “3. A long conversation”"
     )
     assert lead.count("Go back to notebook") == 3
     assert "unused tools 1 final-project notebook 3, “The prefix”" in rest
@@ -163,7 +164,12 @@ def test_the_exercises_that_start_from_a_program_can_be_set_together(cli):
     cli("class", "prepare", "roster.csv", "--exercises", ",".join(names))
     for id, answered in (("ada", names[:2]), ("bo", names[2:])):
         notebook = solved(Path(f"class/handouts/assignment-{id}.ipynb"), answered)
+        if id == "ada":  # who runs each program as the handout says
+            ways = re.findall(r"```python\n(.*?)```", cell(notebook, "head")["source"], re.S)
+            for name, way in zip(names, ways, strict=True):
+                add_cell(notebook, way, f"answer-{name}")
         hand_in(notebook, Path(f"in/{id}.ipynb"))
-    cli("class", "grade", "in", "--seconds", "60")
+    told = cli("class", "grade", "in", "--seconds", "60").out
+    assert told.startswith("Ada (ada): 2 of 3; ada.ipynb\nBo (bo): 1 of 3; bo.ipynb\n")
     summary = words_of(Path("class/summary.html"))
     assert " ".join(f"{name} 1 0 0 1" for name in names) in summary
