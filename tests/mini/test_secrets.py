@@ -40,6 +40,7 @@ GIVEN_TO_A_NAME = {
         '数据库密码 = "@@"',
     ],
     "keys.py": ['WEATHER = "@@"', 'MAPS = {"north": "@@"}'],
+    "api_keys2.py": ['WEATHER = "@@"'],
     "config/database.yml": [
         "production:\n  user: ann\n  password: @@\n  host: db",
         "password: @@  # the old one",

@@ -83,6 +83,8 @@ def test_absolute_paths_and_links_that_stay_inside_can_be_read(project):
         "credentials.csv",
         "token.json",
         "api_key.txt",
+        "secrets.py",
+        "passwords.py",
         "terraform.tfstate.backup",
         "server.key.old",
         "#secrets.yaml#",

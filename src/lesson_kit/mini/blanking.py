@@ -83,11 +83,9 @@ PLACEHOLDER = re.compile(
 
 def is_key_file(path: str) -> bool:
     """Whether the path plainly names keys or credentials, such as certs/server.pem.bak."""
-    if CODE.search(path):
-        return False
     *folders, name = (_words(part.partition(".")[0]) for part in path.split("/"))
-    if PROSE.search(path):
-        return name in ("passwords", "credentials", "secrets")
+    if CODE.search(path) or PROSE.search(path):  # these are often about secrets, and hold none
+        return name in ("passwords", "credentials", "creds", "secrets")
     is_stored = any(map(STORE.fullmatch, [*folders, name]))
     says_secret = re.search(f"{SECRET}|{TOKEN}|(secrets|credentials?|creds)$", name)
     return bool(is_stored or says_secret or KEY_FILE.search(path.lower()))
