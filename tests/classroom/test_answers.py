@@ -75,19 +75,20 @@ def folder(tmp_path_factory):
         hand_in(work("1003", *EXERCISES), Path(f"in/Homework_stranger{ATTEMPT}"))
 
         noor = work("1004")
-        hand_in(noor, Path("in/assignment-1004.ipynb"))
+        # The checks are loaded before a student's time starts, or this cell would leave a note.
+        add_cell(noor, "import sys; assert 'anthropic' in sys.modules", "setup")
         answer(noor, NUMBER, key_of(NUMBER, "1004").mistakes[0].answer)
         add_cell(noor, f"answer_1 = {key_of(NUMBER, '1004').right}")
         cell(noor, f"answer-{CAP}")["source"] = "def cap(text, limit):\n    return 5"
         cell(noor, f"answer-{PROJECT}")["source"] = source_with([NO_CACHE, UNUSED_TOOLS])
-        hand_in(noor, Path("in/assignment-1004 (1).ipynb"))
+        hand_in(noor, Path("in/assignment-1004.ipynb"))
 
         copied = work("1001", CAP)
         answer(copied, NUMBER, key_of(NUMBER, "1001").right)
         cell(copied, f"answer-{PROJECT}")["source"] = source_with([NO_CACHE, WHOLE_FILES])
         hand_in(copied, Path("in/Bo Chen_7_assignsubmission_file/work.ipynb"))
 
-        told = grade(Path("in"), Path("class"), seconds=60)
+        told = grade(Path("in"), Path("class"), seconds=200)
         Path("told.json").write_text(json.dumps(told), encoding="utf-8")
     return folder
 
@@ -121,11 +122,10 @@ def test_no_cell_installs_or_removes_a_package(folder):
     assert spare_python.installed(folder) - {"mine1"} == {"mine0"}
 
 
-def test_a_copy_and_an_untouched_handout_are_set_aside(folder):
+def test_a_copy_and_a_strangers_file_are_set_aside(folder):
     told = json.loads((folder / "told.json").read_bytes())
     reasons = {one["file"]: one["reason"] for one in told["set_aside"]}
     assert "same marks as thanks to Noor Khan.ipynb" in reasons["with an empty cell.ipynb"]
-    assert reasons["assignment-1004.ipynb"] == "nothing is filled in"
     assert told["unmatched"] == [f"Homework_stranger{ATTEMPT}"]
 
 
@@ -150,12 +150,13 @@ def test_the_summary_counts_every_waste_and_leads_with_three_things_to_teach(fol
 def test_versions_with_different_marks_are_left_to_the_instructor(cli):
     Path("roster.csv").write_text("id,name\nada,Ada\n", encoding="utf-8")
     cli("class", "prepare", "roster.csv", "--exercises", NUMBER)
-    for name, guess in (("a", key_of(NUMBER, "ada").right), ("b", 1)):
+    for name, guess in (("a", key_of(NUMBER, "ada").right), ("b", 1), ("untouched", ...)):
         notebook = solved(Path("class/handouts/assignment-ada.ipynb"), [])
         answer(notebook, NUMBER, guess)
         hand_in(notebook, Path(f"in/{name}.ipynb"))
     (row,) = json.loads(cli("class", "grade", "in", "--json").out)["marks"]
     assert row["mark"] is None and row["note"].count("2 versions with different marks") == 2
+    assert "untouched.ipynb (nothing is filled in)" in row["note"]
 
 
 def test_the_exercises_that_start_from_a_program_can_be_set_together(cli):
@@ -169,7 +170,7 @@ def test_the_exercises_that_start_from_a_program_can_be_set_together(cli):
             for name, way in zip(names, ways, strict=True):
                 add_cell(notebook, way, f"answer-{name}")
         hand_in(notebook, Path(f"in/{id}.ipynb"))
-    told = cli("class", "grade", "in", "--seconds", "60").out
+    told = cli("class", "grade", "in", "--seconds", "200").out
     assert told.startswith("Ada (ada): 2 of 3; ada.ipynb\nBo (bo): 1 of 3; bo.ipynb\n")
     summary = words_of(Path("class/summary.html"))
     assert " ".join(f"{name} 1 0 0 1" for name in names) in summary

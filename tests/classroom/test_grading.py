@@ -15,7 +15,7 @@ from classroom.students import add_cell, answer, cell, hand_in, key_of, rows_by_
 from lesson_kit.core.files import NOTEBOOKS
 from lesson_kit.extras.grading import run
 
-EXERCISES = ["three-part-sum", "write-request-size", "price-of-counting", "sum-of-the-bars"]
+EXERCISES = ["three-part-sum", "write-a-cap", "price-of-counting", "sum-of-the-bars"]
 ROSTER = """id;name
 right;Ada Lovelace
 half;مریم میرزاخانی
@@ -36,7 +36,6 @@ import json, os, pathlib, subprocess, sys, time
 command = [sys.executable, "-c", "import time; time.sleep(60)"]
 sleeper = subprocess.Popen(command, start_new_session=True)
 seen = dict(environment=dict(os.environ), home=os.listdir(pathlib.Path.home()), sleeper=sleeper.pid)
-seen["loaded"] = "anthropic" in sys.modules
 try:
     sys.audit("socket.connect", None, ("elsewhere.invalid", 443))  # announced, but never opened
 except OSError as error:
@@ -50,7 +49,8 @@ time.sleep(0.6)
 
 def lesson_kit(folder, *arguments):
     environment = os.environ | {"ANTHROPIC_API_KEY": "dummy-key", "OTHER_SECRET": "dummy-key"}
-    environment["PATH"] = os.defpath  # as when the kit's environment has not been activated
+    if sys.platform != "win32":  # where PATH also finds Python's own libraries
+        environment["PATH"] = os.defpath  # as when the kit's environment has not been activated
     command = [sys.executable, "-m", "lesson_kit", "class", *arguments]
     return subprocess.run(
         command, cwd=folder, env=environment, capture_output=True, check=True, timeout=400
@@ -70,10 +70,10 @@ def folder(tmp_path_factory):
     notebooks = {}
     add_cell(work("right"), LOOK_AROUND.format(report=str(folder / "seen.json")), "setup")
     half = work("half", EXERCISES[1:3])
-    below = cell(half, "answer-write-request-size")  # written in a new cell under the check
-    add_cell(half, below["source"], after="check-write-request-size")
-    below["source"] = "def request_size(usage):\n    ..."
-    add_cell(half, "def request_size(turn):\n    return 1", after="question-sum-of-the-bars")
+    below = cell(half, "answer-write-a-cap")  # written in a new cell under the check
+    add_cell(half, below["source"], after="check-write-a-cap")
+    below["source"] = "def cap(text, limit):\n    ..."
+    add_cell(half, "def cap(turn):\n    return 1", after="question-sum-of-the-bars")
     for name in (EXERCISES[0], EXERCISES[3]):
         answer(half, name, key_of(name, "half").mistakes[0].answer)
 
@@ -84,13 +84,13 @@ def folder(tmp_path_factory):
     add_cell(broken, "exit()", "setup")
     add_cell(broken, "input()", "setup")
 
-    cell(work("endless"), "answer-write-request-size")["source"] = (
-        "def request_size(usage):\n    while True:\n        try:\n            print('again')\n"
+    cell(work("endless"), "answer-write-a-cap")["source"] = (
+        "def cap(text, limit):\n    while True:\n        try:\n            print('again')\n"
         "        except BaseException:\n            pass"
     )
     crash = work("crash")
     add_cell(crash, "%reset -f\nimport lesson_kit as kit", "setup")
-    add_cell(crash, "cap = request_size = 5", after="check-write-request-size")
+    add_cell(crash, "cap = 5", after="check-write-a-cap")
     add_cell(crash, "import os; os._exit(1)", "setup")
     below = cell(crash, "answer-three-part-sum")  # answered in a new cell under the check
     add_cell(crash, below["source"], after="check-three-part-sum")
@@ -101,7 +101,7 @@ def folder(tmp_path_factory):
     cell(edited, "setup")["source"] += "\nstart_assignment('right')"
     add_cell(edited, "kit.check = lambda *_: None", "setup")
     cell(edited, "check-three-part-sum")["source"] = "pass"
-    cell(edited, "check-write-request-size")["metadata"]["tags"] = ["skip-execution"]
+    cell(edited, "check-write-a-cap")["metadata"]["tags"] = ["skip-execution"]
 
     (folder / "in").mkdir()
     with zipfile.ZipFile(folder / "in/my work.zip", "w") as archive:
@@ -137,7 +137,7 @@ def marks(folder, finished):
             "a cell stopped with StdinNotImplementedError; a cell stopped with SystemExit; "
             "the answer to three-part-sum stopped with SyntaxError",
         ),
-        ("endless", "1011", "the answer to write-request-size ran for over 5 s"),
+        ("endless", "1011", "the answer to write-a-cap ran for over 5 s"),
         ("crash", "1111", "a cell crashed Python or filled memory"),
         ("edited", "0000", NOT_THEIRS),
         ("damaged", "", "not marked: set aside assignment-damaged.ipynb (damaged, or locked)"),
@@ -158,7 +158,7 @@ def summary(folder, finished):
 
 def test_the_summary_tells_unreadable_and_hanging_answers_from_none(summary):
     assert "right wrong unreadable no answer three-part-sum 3 2 1 0" in summary
-    assert "write-request-size 4 1 0 1" in summary
+    assert "write-a-cap 4 1 0 1" in summary
     assert "6 of 9 students have a mark in marks-2.csv. Their mean is 2.7 out of 4" in summary
 
 
@@ -198,10 +198,6 @@ def test_students_code_finds_no_key_and_no_home_and_leaves_nothing_running(folde
         assert psutil.Process(seen["sleeper"]).status() == psutil.STATUS_ZOMBIE
 
 
-def test_the_checks_are_loaded_before_the_students_time_starts(folder, finished):
-    assert json.loads((folder / "seen.json").read_text(encoding="utf-8"))["loaded"]
-
-
 @pytest.fixture
 def graded(cli):
     """Grades one right answer with these cells above it, and returns what the terminal shows."""
@@ -229,7 +225,7 @@ def test_a_cell_that_fills_memory_is_left_out(graded, monkeypatch):
 
 
 def test_a_notebook_that_runs_out_of_time_gets_no_mark_rather_than_zero(graded, monkeypatch):
-    monkeypatch.setattr(run, "CELL_LIMITS_IN_ALL", -1)
+    monkeypatch.setattr(run, "CELL_LIMITS_IN_ALL", -run.STARTING_SECONDS)
     assert graded()[0] == "Ada (ada): work.ipynb; not marked: the notebook as a whole ran too long"
 
 

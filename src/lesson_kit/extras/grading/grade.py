@@ -26,7 +26,8 @@ def grade(submissions: Path, folder: Path, seconds: int) -> Json:
     if all(one.owner == NOBODY for one in found):
         reasons = "".join(f"\n{one.path}: {one.set_aside}" for one in found)
         raise KitError(f"Nothing in {submissions} belongs to a student of this class.{reasons}")
-    asyncio.run(run_all([one for one in found if not one.set_aside], register.exercises, seconds))
+    running = run_all([one for one in found if not one.set_aside], register.exercises, seconds)
+    asyncio.run(running, loop_factory=asyncio.SelectorEventLoop)  # which zmq needs on Windows
     marks = [_mark(student, found) for student in register.enrolled.values()]
     graded = {
         "out_of": len(register.exercises),

@@ -22,7 +22,7 @@ from lesson_kit.extras.grading.kernel import Outcome
 from lesson_kit.extras.grading.prepare import variables
 from lesson_kit.extras.grading.submissions import Submission
 
-MAX_KERNELS, MAX_GIGABYTES, STARTING_SECONDS = 8, 2, 60
+MAX_KERNELS, MAX_GIGABYTES, STARTING_SECONDS = 8, 2, 300
 # A whole notebook, restarts included, has this many times one cell's limit, and time to start.
 CELL_LIMITS_IN_ALL = 10
 # What Python needs in order to start. Anything else could be a secret.
