@@ -412,3 +412,13 @@ def test_a_summary_that_is_longer_than_what_it_replaces_still_restarts_the_threa
     chat.say("Summarise.")
     Chat(client).say(f"Go. So far: {SYSTEM}")
     assert [turn.restart for turn in session.turns] == [None, "summary"]
+
+
+def test_a_passage_ends_where_a_breakpoint_on_it_would():
+    client, session = watched()
+    chat = Chat(client)
+    chat.settings["tools"] = [{**TOOLS[0], "description": PROSE, **CACHING}]
+    chat.say("Hello")
+    (turn,) = session.turns
+    assert turn.opening[0].tokens == pytest.approx(turn.usage.cache_creation_input_tokens, abs=10)
+    assert sum(passage.tokens for passage in turn.opening) == turn.size

@@ -20,6 +20,7 @@ from lesson_kit.core.errors import KitError
 from lesson_kit.core.models import smallest_cacheable
 from lesson_kit.core.turn import MAIN, Part, Parts, Passage, PrefixPart, Turn
 from lesson_kit.counting import prefix_parts
+from lesson_kit.counting.framing import AFTER_TOOLS
 from lesson_kit.recorder.texts import SETTINGS, Digests, Passages, counted, marked, shape_of
 
 
@@ -128,17 +129,16 @@ class Thread:
 
     def opening(self, body: Json, passages: Passages) -> Iterator[Passage]:
         """The passages of the request just added. Only a first one has those of its messages."""
-        prefix = system = self._history.prefix or 0
-        first = self.turns == 1
+        prefix, first, tools = self._history.prefix or 0, self.turns == 1, 0
         if body.get("tools"):
             guess = content_part("user", body.get("system")).tokens
-            system = min(
-                prefix, next((p.tokens for p in self._prefix if p.kind == "system"), guess)
-            )
-        yield from passages.of(body, "tools", prefix - system, first=first)
-        yield from passages.of(body, "system", system, first=first)
+            system = next((part.tokens for part in self._prefix if part.kind == "system"), guess)
+            tools = max(0, prefix - system - AFTER_TOOLS)
+        so_far = prefix if body.get("system") else tools
+        yield from passages.of(body, "tools", tools, first=first)
+        yield from passages.of(body, "system", so_far - tools, first=first)
         if first:
-            yield from passages.of(body, "messages", self.last.size - prefix, first=True)
+            yield from passages.of(body, "messages", self.last.size - so_far, first=True)
 
     def _has_last_reply(self, request: Digests, messages: list[Json]) -> bool:
         """Whether the last reply was sent back as it came, so that its own count stands for it."""
