@@ -1,18 +1,23 @@
+import os
 from types import SimpleNamespace
 
 import pytest
 
+# It imports nothing from the kit, so that a test can see which parts a notebook loads.
 GUARD = """
 import sys
-from lesson_kit.extras.grading.kernel import refuse_other_hosts
 
 def refuse_and_record(event, arguments):
-    try:
-        refuse_other_hosts(event, arguments)
-    except OSError as refusal:
+    if event in ("socket.getaddrinfo", "socket.gethostbyname"):
+        host = arguments[0]
+    elif event in ("socket.connect", "socket.sendto") and isinstance(arguments[1], tuple):
+        host = arguments[1][0]
+    else:
+        return
+    if host not in (None, "", "localhost", "127.0.0.1", "::1"):
         with open({record!r}, "a", encoding="utf-8") as record:
-            print(refusal, file=record)
-        raise
+            print(host, file=record)
+        raise ConnectionRefusedError(host)
 
 open({record!r}, "a", encoding="utf-8").close()
 sys.addaudithook(refuse_and_record)
@@ -26,7 +31,8 @@ def network_guard(tmp_path):
     folder.mkdir()
     record = folder / "attempts.txt"  # missing, and so an error, if the guard never loaded
     (folder / "sitecustomize.py").write_text(GUARD.format(record=str(record)), encoding="utf-8")
+    paths = filter(None, [str(folder), os.environ.get("PYTHONPATH")])
     return SimpleNamespace(
-        variables={"PYTHONPATH": str(folder)},
+        variables={"PYTHONPATH": os.pathsep.join(paths)},
         attempts=lambda: record.read_text(encoding="utf-8").splitlines(),
     )
