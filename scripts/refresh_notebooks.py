@@ -79,5 +79,5 @@ if __name__ == "__main__":
         write_whole(path, nbformat.writes(notebook) + "\n")
         print(f"{path.name}: {time.perf_counter() - started:.1f} s")
     if not sys.argv[1:]:
-        picture = kit.plot.sizes(kit.load("first-job")).png
-        write_whole(NOTEBOOKS.parent / "docs" / "twenty-turns.png", picture)
+        picture = kit.plot.sizes(kit.load("real-compaction")).png
+        write_whole(NOTEBOOKS.parent / "docs" / "real-session.png", picture)
