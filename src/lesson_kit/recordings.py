@@ -33,7 +33,7 @@ RECORDINGS: dict[str, tuple[str, dict[str, Any]]] = {
 def record(name: str, *, seconds_per_turn: float = SECONDS_PER_TURN, **changes: Any) -> Session:
     """Run a recording's job again, offline, perhaps with another cap, cache, budget or model.
 
-    >>> "could not see" in record("first-job", cap=100).answer
+    >>> record("first-job", cap=2_000).peak < record("first-job").peak / 2
     True
     """
     if name not in RECORDINGS:

@@ -137,7 +137,7 @@ def test_an_interrupt_stops_the_trial_and_its_command(together, monkeypatch):
 
     def has_a_command():
         started[:] = [one for worker in workers for one in (worker, *worker.children(True))]
-        with suppress(psutil.Error):
+        with suppress(psutil.Error, OSError):  # a process that is starting cannot be read yet
             return any("block" in " ".join(process.cmdline()) for process in started)
 
     def interrupt():
