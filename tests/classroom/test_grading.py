@@ -209,7 +209,7 @@ def graded(cli):
         for source in cells:
             add_cell(notebook, source, "setup")
         hand_in(notebook, Path("in/work.ipynb"))
-        Path("in/notes\x1b.txt").touch()
+        Path("in/notes\x9b.txt").touch()
         return cli("class", "grade", "in", "--seconds", "60").out.splitlines()
 
     return grade
@@ -219,7 +219,7 @@ def test_a_cell_that_fills_memory_is_left_out(graded, monkeypatch):
     monkeypatch.setattr(run, "MAX_GIGABYTES", 0.3)
     assert graded("everything = b'x' * 400_000_000\nwhile everything: pass")[:3] == [
         "Ada (ada): 1 of 1; work.ipynb; a cell crashed Python or filled memory",
-        r"Set aside notes\x1b.txt: not a notebook",
+        r"Set aside notes\x9b.txt: not a notebook",
         "Marked 1 of 1 student.",
     ]
 
