@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, date, datetime
 from decimal import Decimal
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
@@ -28,6 +28,7 @@ _PERIOD_SECONDS = 1800
 
 type Amount = Decimal | int | float | str
 type Billed = tuple[Usage, str, float | None]  # a request's usage, model and POSIX time
+type _Steps = tuple[tuple[int, Any], ...]  # one kind of token's price above each size
 
 
 class Rates(NamedTuple):
@@ -154,16 +155,22 @@ def _listed_tiers(model: str, period: int, fast: bool) -> list[tuple[int, Rates]
         listed.cache_write_1h_mtok,
         listed.web_searches_kcount,
     ]
-    starts = {tier.start for price in prices for tier in getattr(price, "tiers", ())}
-    return [
-        (start, Rates(*(_price_above(price, start) for price in prices)))
-        for start in [*sorted(starts, reverse=True), -1]
-    ]
+    return _by_size(*map(_steps, prices))
 
 
-def _price_above(price: Any, size: int) -> Any:
-    reached = [tier.price for tier in getattr(price, "tiers", ()) if tier.start <= size]
-    return reached[-1] if reached else getattr(price, "base", price)
+def _steps(price: Any) -> _Steps:
+    if hasattr(price, "tiers"):
+        return (-1, price.base), *[(tier.start, tier.price) for tier in price.tiers]
+    return ((-1, price),)
+
+
+@cache  # most periods have the same prices
+def _by_size(*prices: _Steps) -> list[tuple[int, Rates]]:
+    def above(size: int, steps: _Steps) -> Any:
+        return [price for start, price in steps if start <= size][-1]
+
+    starts = sorted({start for steps in prices for start, _ in steps}, reverse=True)
+    return [(start, Rates(*(above(start, steps) for steps in prices))) for start in starts]
 
 
 def charge(usage: Usage, at_rates: Rates) -> Cost:
@@ -220,16 +227,16 @@ def bill(requests: Iterable[Billed]) -> Cost:
 
 def sums_by_rate(requests: Iterable[Billed]) -> Iterator[tuple[Usage, Rates]]:
     """What `requests` are charged for, as sums that share their rates. Each names its model."""
-    alike: defaultdict[tuple[str, float, bool, bool, bool], list[Usage]] = defaultdict(list)
+    alike: defaultdict[tuple[str, int, bool, bool, bool], list[Usage]] = defaultdict(list)
     now = time.time()
     for usage, model, moment in requests:
-        period = (moment or now) // _PERIOD_SECONDS
+        period = int(moment or now) // _PERIOD_SECONDS
         if usage.passes:
             yield from sums_by_rate((one, name, moment) for one, name in _passes(usage, model))
         elif usage.refusal is None or _is_billed(usage.refusal, period):
             alike[model, period, usage.fast, usage.batch, usage.us_only].append(usage)
     for (model, period, fast, _, _), usages in alike.items():
-        *higher, (_, lowest) = _tiers(model, int(period), fast)
+        *higher, (_, lowest) = _tiers(model, period, fast)
         for above, tier in higher:
             if large := [usage for usage in usages if usage.size > above]:
                 yield add_up(large, model), tier
@@ -247,7 +254,7 @@ def _passes(usage: Usage, model: str) -> Iterator[tuple[Usage, str]]:
         yield billed, one.model or model
 
 
-def _is_billed(refusal: str, period: float) -> bool:
+def _is_billed(refusal: str, period: int) -> bool:
     return refusal in BILLED_REFUSALS and period >= _period(REFUSALS_BILLED_SINCE)
 
 

@@ -185,7 +185,8 @@ class Session(msgspec.Struct, omit_defaults=True):
 
     @property
     def cost_is_lower_bound(self) -> bool:
-        return not self.total_is_stated and any("output" in turn.gaps for turn in self.turns)
+        gaps = set(map(attrgetter("gaps"), self.turns))
+        return not self.total_is_stated and "output" in chain(*gaps)
 
     @property
     def cost_text(self) -> str:

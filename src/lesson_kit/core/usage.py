@@ -68,10 +68,10 @@ class ApiUsage(msgspec.Struct, gc=False):
     """A usage as the API writes it. Readers of logs decode straight into this."""
 
     input_tokens: Tokens | None = None
-    cache_read_input_tokens: Tokens | None = None
     cache_creation_input_tokens: Tokens | None = None
-    output_tokens: Tokens | None = None
+    cache_read_input_tokens: Tokens | None = None
     cache_creation: _CacheCreation | None = None
+    output_tokens: Tokens | None = None
     output_tokens_details: _OutputDetails | None = None
     server_tool_use: _ServerToolUse | None = None
     service_tier: str | None = None

@@ -20,7 +20,7 @@ from lesson_kit.core.saved import FORMAT
 from lesson_kit.core.session import Session, with_model
 from lesson_kit.core.text import dollars
 from lesson_kit.core.turn import MAIN, Parts
-from lesson_kit.extras.logs import claude_code, pi, plain, table
+from lesson_kit.extras.logs import claude_code, pi, plain
 from lesson_kit.extras.logs.count_once import count_once
 from lesson_kit.extras.logs.reading import UNREADABLE, Log, Record, decode_object, entries, one_line
 
@@ -75,6 +75,8 @@ def read_file(file: PathLike, *, parts: bool) -> Log | Session:
             return replace(saved, notes=(*(saved.notes if parts else ()), *log.notes))
     if reader and not (reader is plain.read_responses and log.notes):
         return log
+    from lesson_kit.extras.logs import table  # slow to load, and a folder of logs never needs it
+
     # A loop's printed output may hold a response or two among the lesson's lines.
     text, by_hand = read_text(file, max_megabytes=MOST_MEGABYTES), Log(str(file))
     plain.read_printed(text, by_hand)

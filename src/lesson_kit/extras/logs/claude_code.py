@@ -69,21 +69,24 @@ class _ModelTotal(msgspec.Struct, rename="camel", gc=False):
     web_searches: Tokens = msgspec.field(default=0, name="webSearchRequests")
 
 
-class _Line(msgspec.Struct, gc=False):
+class _TotalLine(msgspec.Struct, gc=False):
+    modelUsage: dict[str, _ModelTotal] | None = None
+    totalCostUSD: Annotated[float, msgspec.Meta(ge=0, le=10**9)] | None = None
+    usage: ApiUsage | None = None
+
+
+class _Line(msgspec.Struct, kw_only=True, gc=False):
     """As much of a line as totals need. Transcripts use camelCase, and stream-json snake_case."""
 
+    # Fields decode fastest in the order in which they are written.
+    isSidechain: bool | None = None
+    sessionId: str | None = None
+    agentId: str | None = None
     type: str
     message: _Message | None = None
     timestamp: datetime | None = None
-    sessionId: str | None = None
-    isSidechain: bool | None = None
-    agentId: str | None = None
-    data: Raw = NOTHING
-    modelUsage: dict[str, _ModelTotal] | None = None
-    totalCostUSD: Annotated[float, msgspec.Meta(ge=0, le=10**9)] | None = None
     session_id: str | None = None
     parent_tool_use_id: str | None = None
-    usage: ApiUsage | None = None
 
 
 class _WholeLine(_Line, gc=False):
@@ -103,6 +106,10 @@ class _Progress(msgspec.Struct, gc=False):
     message: _WholeLine
 
 
+class _ProgressLine(msgspec.Struct, gc=False):
+    data: _Progress
+
+
 def read(lines: Iterable[bytes], log: Log, *, parts: bool) -> None:
     """Fill `log`. Without `parts`, the user's lines are not even parsed: they hold no usage."""
     reader = _Reader(log, Inbox(log) if parts else None)
@@ -116,11 +123,11 @@ def read(lines: Iterable[bytes], log: Log, *, parts: bool) -> None:
         log.notes.append(f"{Path(log.file).name} is only a sum: use --output-format stream-json.")
 
 
-def _subagents_line(line: _Line) -> _Line | None:
+def _subagents_line(line: _Line, raw: bytes) -> _Line:
     try:
-        progress = msgspec.json.decode(line.data, type=_Progress)
+        progress = msgspec.json.decode(raw, type=_ProgressLine).data
     except UNREADABLE:  # most progress is not a subagent's
-        return None
+        return line
     time = progress.message.timestamp or line.timestamp
     return replace(progress.message, timestamp=time, isSidechain=True, agentId=progress.agentId)
 
@@ -149,7 +156,9 @@ class _Unfinished(msgspec.Struct, gc=False):
             if (later.output_tokens or 0) >= (usage.output_tokens or 0):
                 later.cache_creation = later.cache_creation or usage.cache_creation
                 self.usage = later
-        message.diagnostics, self.last = message.diagnostics or self.last.diagnostics, message
+        if self.last.diagnostics and not message.diagnostics:
+            message.diagnostics = self.last.diagnostics
+        self.last = message
         self.contents.append(message.content)
         return True
 
@@ -183,13 +192,14 @@ class _Reader:
     def add_line(self, raw: bytes) -> None:
         line = self._decode(raw)
         if line.type == "progress":
-            line = _subagents_line(line) or line
+            line = _subagents_line(line, raw)
         if self.inbox and isinstance(line, _WholeLine):
             self.add_arrival(line, self.inbox)
         if line.type == "assistant" and line.message:
             self.add_reply(line, line.message)
         elif line.type in ("result", "cost-state"):
-            self.add_total(line)
+            total = msgspec.json.decode(raw, type=_TotalLine)
+            self.add_total(total, line.sessionId or line.session_id or "")
 
     def add_reply(self, line: _Line, message: _Message) -> None:
         if message.model == "<synthetic>":  # a local error message
@@ -200,8 +210,9 @@ class _Reader:
             usage = self._read(message.usage)
             if reply:
                 reply.finish()
-            request = Record(message.id or "", _UNCOUNTED, None, posix_time(line.timestamp))
-            request.thread, request.totals_before = thread, len(self.log.totals)
+            time = posix_time(line.timestamp)
+            request = Record(message.id or "", _UNCOUNTED, message.model, time, (), thread)
+            request.totals_before = len(self.log.totals)
             if line.isSidechain or line.parent_tool_use_id:
                 request.subagent = not is_summariser(thread)
             if line.session_id and not line.sessionId:
@@ -215,14 +226,14 @@ class _Reader:
         if self.inbox:
             self.inbox.add_reply(reply.request, decode_blocks(message.content))
 
-    def add_total(self, line: _Line) -> None:
+    def add_total(self, line: _TotalLine, session_id: str) -> None:
         main = replace(line.usage, iterations=None).tidy() if line.usage else None
         sums = tuple(Usage(model=m, **asdict(one)) for m, one in (line.modelUsage or {}).items())
         if main and not sums:
             model = next((reply.last.model for reply in self.latest.values()), None)
             sums = (replace(main, model=model),)
         if any(one.size for one in sums):
-            self.log.totals.append(Total(line.sessionId or line.session_id or "", sums, main))
+            self.log.totals.append(Total(session_id, sums, main))
         self.log.stated_cost = line.totalCostUSD or 0
 
     def add_arrival(self, line: _WholeLine, inbox: Inbox) -> None:

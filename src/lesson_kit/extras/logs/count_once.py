@@ -81,7 +81,7 @@ def _identities_without_ids(logs: list[Log]) -> dict[Record, Hashable]:
     """For each record with no id: the id of another record of its request, or else the first."""
     requests = [request for log in logs for request in log.requests + log.extras]
     _forget_reused_ids(requests)
-    if all(request.id for request in requests):
+    if all(map(attrgetter("id"), requests)):
         return {}
     identities: dict[Record, Hashable] = {}
     seen: dict[Hashable, tuple[Record, Marks]] = {}

@@ -21,6 +21,7 @@ UNREADABLE = (ValueError, RecursionError, msgspec.DecodeError)
 decode_object = msgspec.json.Decoder(dict).decode
 NOTHING = msgspec.Raw(b"null")
 _BRACE = ord("{")
+_EPOCH = datetime.fromtimestamp(0, UTC)
 TOKENS_PER_CALL = 60  # around a tool call's arguments
 _CHANGES: dict[str, Change] = {
     "model_changed": "model",
@@ -109,7 +110,8 @@ def posix_time(moment: datetime | None) -> float | None:
     """UTC unless it says otherwise. Some programs write the year 1 for a time they do not know."""
     if moment is None or not 2000 < moment.year < 3000:
         return None
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    since = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH
+    return since.days * 86_400 + since.seconds + since.microseconds / 1e6  # `timestamp` is slower
 
 
 def first_size(usage: Usage) -> int:
