@@ -1,4 +1,6 @@
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import pytest
@@ -118,6 +120,9 @@ def test_saves_at_the_same_moment_are_all_kept(tmp_path):
 @pytest.mark.parametrize("old", [b"\xff\xfe\x00binary", b'{"type": "user"}\n[1]\n', b"[]"])
 def test_a_session_never_replaces_another_programs_file(tmp_path, old):
     (tmp_path / "log.jsonl").write_bytes(old)
-    (tmp_path / "link.jsonl").symlink_to("log.jsonl")
-    assert session("simulated", 10).save(tmp_path / "link.jsonl").name == "link-2.jsonl"
+    assert session("simulated", 10).save(tmp_path / "log.jsonl").name == "log-2.jsonl"
+    with suppress(OSError):  # an ordinary Windows account may not make one
+        (tmp_path / "link.jsonl").symlink_to("log.jsonl")
+    if sys.platform != "win32" or (tmp_path / "link.jsonl").is_symlink():
+        assert session("simulated", 10).save(tmp_path / "link.jsonl").name == "link-2.jsonl"
     assert (tmp_path / "log.jsonl").read_bytes() == old

@@ -323,17 +323,21 @@ def test_a_saved_run_states_its_agent_limits_project_and_end(tmp_path):
     assert (kit.load(file).stopped, len(kit.load(file).turns)) == (None, 4)
 
 
-@pytest.mark.parametrize("work", ["notes", "real-pi"])
-def test_saving_goes_beside_notes_or_a_paid_recording_and_says_so_once(tmp_path, capsys, work):
+def test_saving_over_notes_is_refused_before_any_request(tmp_path):
+    (file := tmp_path / "run.jsonl").write_bytes(b"notes")
+    client, sent = kit.watch(kit.connect())
+    with pytest.raises(kit.KitError, match="choose a new path"):
+        mini.run(client, "Count the tests.", save=file, quiet=True)
+    assert (file.read_bytes(), sent.turns) == (b"notes", [])
+
+
+def test_saving_goes_beside_a_paid_recording_and_says_so_once(tmp_path, capsys):
     file = tmp_path / "run.jsonl"
-    file.write_bytes(
-        b"notes" if work == "notes" else (kit.DATA / "sessions/real-pi.jsonl").read_bytes()
-    )
-    before = file.read_bytes()
+    file.write_bytes(before := (kit.DATA / "sessions/real-pi.jsonl").read_bytes())
     session = mini.run(kit.connect(), "Count the tests.", save=file, quiet=True)
     assert file.read_bytes() == before
-    assert kit.load(tmp_path / "run-2.jsonl").sizes == session.sizes
-    assert capsys.readouterr().err.count("run-2.jsonl") == 1
+    assert kit.load(tmp_path / "run-simulated.jsonl").sizes == session.sizes
+    assert capsys.readouterr().err.count("run-simulated.jsonl") == 1
 
 
 def test_runs_that_save_to_one_file_together_keep_every_turn(tmp_path):

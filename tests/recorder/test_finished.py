@@ -73,6 +73,43 @@ def test_a_loop_that_gave_up_is_not_hidden_by_a_later_reply(is_finished):
     assert not is_finished(session)
 
 
+def test_a_real_loop_may_go_on_in_a_thread_that_cannot_be_linked(is_finished):
+    script = (Reply(calls=SCRIPT[:1]), Reply(calls=SCRIPT[1:2]), Reply("Found it."))
+    replies = iter(script)
+    client, session = rehearsal(lambda request: next(replies))
+    work(client, turns=2)
+    assert not is_finished(session)
+    work(client, "Carry on from these notes, which another model wrote.")
+    assert len(session.threads) == 2 and is_finished(session)
+
+
+@pytest.mark.parametrize("turns_after", [1, 2])
+def test_a_list_carries_on_from_a_summary_in_the_system_prompt(is_finished, turns_after):
+    client, session = rehearsal()
+    question = {"role": "user", "content": "Sum up."}
+    history = [*work(client, turns=2), question]
+    summary = work(client, messages=history, tool_choice={"type": "none"})[-1]["content"]
+    work(client, system=f"So far: {summary[-1]['text']}", turns=turns_after)
+    assert len(session.threads) > 1
+    assert sum(len(turn.called) for turn in session.turns) == 3
+    assert is_finished(session) == (turns_after == 2)
+
+
+def test_a_title_for_a_finished_conversation_does_not_finish_another(is_finished):
+    client, session = rehearsal()
+    work(client, "Customer 1", turns=2)
+    work(client, f"Give this a title: {work(client, 'Customer 2')[-1]['content']}", tools=[])
+    assert not is_finished(session)
+
+
+@pytest.mark.parametrize("script", [SCRIPT, lambda request: Reply(calls=SCRIPT[:1])])
+def test_advice_on_an_unfinished_rehearsal_says_that_it_is_unfinished(script):
+    client, session = rehearsal(script)
+    work(client, system="Be brief. " * 2000, turns=3)
+    report = kit.report(session)
+    assert report.advice and "did not finish" in report.text and "did not finish" in report.html
+
+
 @pytest.mark.parametrize("events", [3, None])
 def test_a_stream_must_reach_its_end(is_finished, events):
     client, session = kit.watch(client_of(lambda request: streamed([sse(text_events()[:events])])))

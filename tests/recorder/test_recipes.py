@@ -155,6 +155,13 @@ def test_each_recipe_fails_when_the_loop_swallows_the_error(recipe, accident):
         run(recipe, Reader(**accident, swallows=[Exception]))
 
 
+def test_an_error_in_plain_text_needs_the_lower_limit():
+    good, hiding = run(None, Reader()), Reader()
+    hiding.find_orders = lambda customer: "Error: no database"
+    assert run(None, hiding).peak < 0.9 * good.peak
+    assert "is_error" in BUDGET_TEST and "lower limit" in PAGE
+
+
 def test_the_test_fails_if_the_agent_uses_another_client():
     reader = Reader()
     reader.my_agent = lambda client, task: Reader().my_agent(kit.connect(script=SCRIPT), task)

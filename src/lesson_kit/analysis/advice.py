@@ -54,11 +54,17 @@ def diagnose(session: Session) -> "Diagnosis | None":
     return Diagnosis(session, baseline, baseline.cost) if baseline.cost else None
 
 
+def gave_up(session: Session) -> bool:
+    """Whether a run or a rehearsal ended early. A real log may only be one that is still open."""
+    is_rehearsal = session.source == "simulated" and any(t.stop_reason for t in session.turns)
+    return bool(session.stopped or session.stopped_runs or (is_rehearsal and not session.finished))
+
+
 def no_advice(session: Session) -> str:
     """Why `advise` has nothing to say."""
     if session.stand_in:
         return "There is no advice, because no model chose these calls."
-    if session.stopped or (any(turn.progress for turn in session.turns) and not session.finished):
+    if gave_up(session):
         return "There is no verdict, because the agent did not finish."
     if not session.turns or with_gaps_filled(session).cost is None:
         return "There is no advice, because the cost is unknown. kit.set_price can give a price."

@@ -102,16 +102,22 @@ class Session(msgspec.Struct, omit_defaults=True):
 
     @property
     def finished(self) -> bool:
-        """Whether each run and each loop ended on a normal reply, with no script's steps left."""
-        runs = {turn.run for turn in self.turns}
-        last = {t.run: t for t in self.turns if not t.subagent and t.progress != "aside"}
-        if self.stopped or self.stopped_runs or self.stand_in or not runs or last.keys() != runs:
+        """Whether each run's last reply ended normally, and a list script has no steps left."""
+        if self.stopped or self.stopped_runs or self.stand_in or self._has_steps_left():
             return False
-        threads = [turns for turns in self.threads.values() if not turns[0].subagent]
-        # An earlier lone request may end in any way: it was tried again, or it chose a route.
-        ends = [*last.values(), *(turns[-1] for turns in threads if len(turns) > 1)]
-        normal = all(turn.stop_reason in ("end_turn", "stop_sequence") for turn in ends)
-        return normal and all(turns[-1].progress != "unfinished" for turns in threads)
+        own = [turn for turn in self.turns if not turn.subagent]
+        loops = {turn.thread for turn in own for part in turn.prefix if part.kind == "tool"}
+        # After a loop, a request with no tools, such as one for a title, is not its last reply.
+        last = {t.run: t for t in own} | {t.run: t for t in own if t.thread in loops}
+        stops = {turn.stop_reason for turn in last.values()}
+        return bool(stops) and stops <= {"end_turn", "stop_sequence"}
+
+    def _has_steps_left(self) -> bool:
+        """Each start of a list script needs an end, which a compaction may put in a new thread."""
+        starts = {turn.thread for turn in self.turns if turn.progress == "begun"}
+        runs = {turn.run for turn in self.turns if turn.progress}
+        ends = sum(turns[-1].progress == "finished" for turns in self.threads.values())
+        return ends < max(len(starts), len(runs))
 
     @property
     def tokens_sent(self) -> int:

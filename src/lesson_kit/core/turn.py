@@ -30,10 +30,11 @@ Gap = Literal["cache_split", "output", "size"]
 Change = Literal["model", "tools", "system", "settings", "history"]
 
 # Where a reply left the list script of a rehearsal:
+#   begun       it took the first step, and has more
 #   unfinished  it has steps left
 #   finished    it has none
 #   aside       a lone request with no tools, such as one for a title, takes no step
-Progress = Literal["unfinished", "finished", "aside"]
+Progress = Literal["begun", "unfinished", "finished", "aside"]
 
 
 class Part(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):

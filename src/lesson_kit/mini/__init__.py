@@ -12,11 +12,10 @@ from lesson_kit.core.session import Limits, Session
 from lesson_kit.core.settings import CacheSetting, Limit, read_lifetime, read_limit
 from lesson_kit.mini.agent import Agent
 from lesson_kit.mini.project import SAMPLE_PROJECT, scratch_copy
-from lesson_kit.mini.streaming import Bounds, EventKind, Feed, Printer
+from lesson_kit.mini.streaming import Bounds, Feed, Printer
 from lesson_kit.mini.tools import COMMAND_SECONDS, Approve, Tools
 from lesson_kit.mini.watched import SYSTEM, WatchedAgent
 from lesson_kit.recorder import watch
-from lesson_kit.recorder.journal import Journal
 
 if TYPE_CHECKING:
     from anthropic import Anthropic
@@ -83,7 +82,6 @@ def run(
     global _latest
     if not isinstance(task, str) or not task.strip():
         raise KitError("The task must be some text, such as 'Count the tests.'")
-    journal = None if save is None else Journal(save, lenient=True)
     cap = settings.OUTPUT_CAP if cap is ... else cap
     budget = settings.CONTEXT_BUDGET if budget is ... else budget
     limits = Limits(
@@ -92,7 +90,7 @@ def run(
     )
     feed = feed or Feed()
     tools = Tools(project, approve, feed=feed, seconds_per_command=seconds_per_command)
-    client, session = watch(client, name="mini", project=tools.project.root)
+    client, session = watch(client, name="mini", path=save, project=tools.project.root)
     session.agent, session.limits, session.project = "mini", limits, tools.project.root.name
     agent = WatchedAgent(
         client=client,
@@ -108,15 +106,7 @@ def run(
         session=session,
         feed=feed,
     )
-    printer = Printer()
-
-    def save_and_print(kind: EventKind, text: str) -> None:
-        if journal and kind in ("turn", "end"):
-            journal.save(session)
-        if not quiet:
-            printer.show(kind, text)
-
-    _latest, feed.listener = agent, save_and_print
+    _latest, feed.listener = agent, None if quiet else Printer().show
     return agent.carry_on()
 
 

@@ -13,6 +13,7 @@ from lesson_kit.counting import count_text
 from lesson_kit.mini.agent import Agent, Stopped, request_size
 from lesson_kit.mini.streaming import Feed, describe_call, notes_of, stream_reply
 from lesson_kit.mini.tools import Tools
+from lesson_kit.recorder import save_again
 
 if TYPE_CHECKING:
     from anthropic.types import Message, ToolUseBlock
@@ -76,6 +77,7 @@ class WatchedAgent(Agent):
             ending = session.answer or ""
             if session.stopped:
                 session.answer, ending = None, f"mini stopped without an answer: {session.stopped}."
+            save_again(self.client)  # the file says how the run ended
             if session.turns:
                 totals = f"{session.tokens_sent:,} tokens sent, cost {session.cost_text}"
                 feed.publish("note", f"In all: {totals} ({session.provenance})")

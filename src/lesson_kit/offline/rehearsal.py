@@ -8,6 +8,7 @@ from typing import Any
 from lesson_kit.core.content import Json, blocks, text_of
 from lesson_kit.core.errors import KitError
 from lesson_kit.core.text import shorten
+from lesson_kit.core.turn import Progress
 from lesson_kit.offline.reply import Reply, Script, ToolCall, Written
 
 type ScriptOrSteps = Script | Iterable[tuple[str, Mapping[str, Any]] | str]
@@ -30,24 +31,27 @@ class ListScript:
 
     def __call__(self, request: Json) -> Reply:
         messages, total = request["messages"], len(self._steps)
-        done = min(self._steps_done(messages), total)
+        # Some agents keep their summary in the system prompt.
+        system = {"role": "system", "content": text_of(request.get("system"))}
+        done = min(self._steps_done([system, *messages]), total)
         note = f"Script: {done} of {total} steps done."
         forbidden = (request.get("tool_choice") or {}).get("type") == "none"
         offered = [] if forbidden else [tool.get("name") for tool in request.get("tools") or ()]
-        if done == total:
-            return Reply(note, progress="finished")
-        if self._has_calls and not offered:  # it asks for a summary, a title or the like
-            in_conversation = any(message["role"] == "assistant" for message in messages)
-            return Reply(note, progress="unfinished" if in_conversation else "aside")
+        takes_no_step = self._has_calls and not offered  # it asks for a summary or a title
+        if takes_no_step and not any(message["role"] == "assistant" for message in messages):
+            return Reply(note, progress="aside")
+        if takes_no_step or done == total:
+            return Reply(note, progress="finished" if done == total else "unfinished")
         step = self._steps[done]
+        progress: Progress = "unfinished" if done else "begun"
         if isinstance(step, str):
-            return Reply(step, progress="finished" if done + 1 == total else "unfinished")
+            return Reply(step, progress="finished" if done + 1 == total else progress)
         if step.name not in offered:
             raise KitError(
                 f"The script calls {step.name!r}, but the request's tools are "
                 f"{', '.join(map(str, offered))}."
             )
-        return Reply(note, calls=[step], progress="unfinished")
+        return Reply(note, calls=[step], progress=progress)
 
     def _steps_done(self, messages: list[Json]) -> int:
         done, has_begun, calls = 0, False, {}
@@ -95,7 +99,7 @@ def _failed(call: ToolCall, error: str) -> KitError:
 def check_fit(reply: Reply, written: Written) -> None:
     """Stop if a list's step was cut off, since its tool would never run."""
     limits = {"max_tokens": "max_tokens", "model_context_window_exceeded": "the window"}
-    if reply.progress in ("unfinished", "finished") and (limit := limits.get(written.stop_reason)):
+    if reply.progress not in (None, "aside") and (limit := limits.get(written.stop_reason)):
         step = f"call {_shown(reply.calls[0])}" if reply.calls else f"reply {reply.text[:60]!r}"
         room = f"{written.output_tokens:,} tokens that {limit} leaves for it"
         raise KitError(f"The script's {step} does not fit in the {room}.")

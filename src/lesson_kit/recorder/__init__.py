@@ -72,9 +72,20 @@ def watch[Client](
         budget=None if budget is None else whole_number("budget", budget, most=10**9),
     )
     # Running a notebook's cell again must not print or save each request twice.
-    kept = [one for one in sdk.middleware if not recorder.repeats(getattr(one, "__self__", None))]
+    kept = [one for one in sdk.middleware if not recorder.repeats(_recorder_of(one))]
     own = recorder.send_async if hasattr(client, "__aenter__") else recorder.send
     return sdk.copy(middleware=[*kept, own]), recorder.session
+
+
+def save_again(client: Any) -> None:
+    """Update the files that `client` is watched into, after a change that no request made."""
+    for recorder in filter(None, map(_recorder_of, client.middleware)):
+        recorder.save()
+
+
+def _recorder_of(middleware: object) -> "Recorder | None":
+    owner = getattr(middleware, "__self__", None)
+    return owner if isinstance(owner, Recorder) else None
 
 
 @dataclass(eq=False)
@@ -90,9 +101,9 @@ class Recorder:
     # Re-entrant: the garbage collector can close an abandoned stream at any moment.
     _lock: threading.RLock = field(default_factory=threading.RLock)
 
-    def repeats(self, other: object) -> bool:
+    def repeats(self, other: "Recorder | None") -> bool:
         """Whether `other` prints the same lines, or appends to the same file."""
-        if not isinstance(other, Recorder):
+        if other is None:
             return False
         same_file = self.journal and other.journal and self.journal.asked == other.journal.asked
         return bool(same_file or (self.print_lines and other.print_lines))
@@ -112,7 +123,7 @@ class Recorder:
             yield time.time()
         except ScriptError:
             self.session.stopped = "its script could not go on"  # the message may quote a result
-            self._save()
+            self.save()
             raise
 
     def _follow(self, request: Any, response: Any, sent: float) -> Any:
@@ -154,10 +165,10 @@ class Recorder:
         self._lengths[placed.thread] = number
         if placed.thread == main_thread(self._lengths):
             self.session.answer = text_of(message.get("content")) or None
-        self._save()
+        self.save()
         self._tell(placed, number)
 
-    def _save(self) -> None:
+    def save(self) -> None:
         if self.journal:
             with self._lock, never_failing():
                 self.journal.save(self.session)

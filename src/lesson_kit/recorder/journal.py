@@ -25,14 +25,11 @@ from lesson_kit.core.turn import Turn, thread_name
 
 
 class Journal:
-    """One run's place in a file. Earlier runs, and those of other workers, keep theirs.
+    """One run's place in a file. Earlier runs, and those of other workers, keep theirs."""
 
-    A `lenient` journal refuses no file. It goes beside one that it cannot join, as `run-2.jsonl`.
-    """
-
-    def __init__(self, path: PathLike, *, text: bool = False, lenient: bool = False) -> None:
+    def __init__(self, path: PathLike, *, text: bool = False) -> None:
         self.asked = self._file = Path(path).expanduser().absolute()
-        self._text, self._lenient, self._run, self._turns_saved = text, lenient, 0, 0
+        self._text, self._run, self._turns_saved = text, 0, 0
         self._heading: Session | None = None  # the file's, which its first run wrote
         self._stated: Json = {}  # what this run has put in that heading
         # Refuse a wrong path now, before anything is spent. Only the first turn makes the file.
@@ -44,7 +41,7 @@ class Journal:
                 return
         with locked(self._file):  # Windows cannot replace a file while another worker has it open
             existing_file(self._file).open("ab").close()
-            is_usable = lenient or _is_empty(self._file) or saved.read_heading(self._file)
+            is_usable = _is_empty(self._file) or saved.read_heading(self._file)
         if not is_usable:
             raise KitError(f"{path} holds something other than a recording; choose a new path.")
 
@@ -64,8 +61,7 @@ class Journal:
 
     def _begin(self, session: Session) -> Session:
         """Choose the file and the run's number. Returns the file's heading."""
-        by_source = self.asked.with_stem(f"{self.asked.stem}-{session.source}")
-        others = names_beside(self.asked if self._lenient else by_source)
+        others = names_beside(self.asked.with_stem(f"{self.asked.stem}-{session.source}"))
         self._file = next(f for f in itertools.chain([self.asked], others) if _suits(f, session))
         if self._file != self.asked:
             print(f"Recording to {printable(str(self._file))} instead.", file=sys.stderr)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from lesson_kit.analysis.advice import diagnose, no_advice
+from lesson_kit.analysis.advice import diagnose, gave_up, no_advice
 from lesson_kit.analysis.breakdown import find_misses, ranked_calls, tokens_sent_by_kind
 from lesson_kit.analysis.what_if import ASSUMPTION, assumptions, ranked_remedies
 from lesson_kit.core.files import PathLike, save_file
@@ -57,6 +57,8 @@ class Report:
         if self.advice:
             overlap = "; the savings overlap, so do not add them" * (len(self.advice) > 1)
             self.verdict += f" ({ASSUMPTION}{overlap}):"
+            if gave_up(session):
+                self.verdict = f"The agent did not finish, so this is part of a run. {self.verdict}"
         self.facts = [*self._sizes(), *self._prefix(), *self._other_threads(), *self._events()]
         self.notes = list(dict.fromkeys(filter(None, self._notes())))
 
