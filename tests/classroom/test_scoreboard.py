@@ -159,7 +159,7 @@ def test_a_crash_replaces_the_earlier_row_and_names_its_line(run):
     run()
     mark, shown = run(shape=divide)
     assert mark == "✗ not done" and "ZeroDivisionError" in shown
-    assert "in `divide`, at `return len(text) / 0`" in shown
+    assert "in `divide`: `return len(text) / 0`" in shown
 
 
 def test_an_interrupt_leaves_the_folder_and_the_environment_as_they_were():

@@ -1,7 +1,13 @@
 import os
+import subprocess
+from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
+from mini.learner import plain_tools
+
+import lesson_kit as kit
 
 # It imports nothing from the kit, so that a test can see which parts a notebook loads.
 GUARD = """
@@ -35,4 +41,14 @@ def network_guard(tmp_path):
     return SimpleNamespace(
         variables={"PYTHONPATH": os.pathsep.join(paths)},
         attempts=lambda: record.read_text(encoding="utf-8").splitlines(),
+    )
+
+
+@pytest.fixture
+def quickly(monkeypatch):
+    """Draw no charts, and run a command only once on the same files."""
+    for name in ("plot", "explore", "what_if_sliders"):
+        monkeypatch.setitem(vars(kit), name, Mock())
+    monkeypatch.setattr(
+        subprocess, "getoutput", lambda line, **_: plain_tools(Path.cwd())["run_command"](line)
     )

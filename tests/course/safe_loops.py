@@ -26,7 +26,7 @@ def user(content):
 class Plain:
     """The others each change a part of this one. It raises at anything that it cannot use."""
 
-    turns = 25
+    turns = 16
 
     def __init__(self, client, task, tools, budget):
         self.client, self.task, self.tools, self.budget = client, task, tools, budget
@@ -226,6 +226,13 @@ class CutsAfterTheApiRefuses(Plain):
             for result in request["messages"][-1]["content"]:
                 result["content"] = result["content"][:5_000]
             return super().send(request)
+
+
+class WarnsTheModelNearItsBudget(Plain):
+    def remember(self, reply, results):
+        warning = {"type": "text", "text": "Half of your context is used. Be brief."}
+        is_near = size(reply.usage) > self.budget / 2
+        super().remember(reply, [*results, warning] if is_near else results)
 
 
 STYLES = [Plain, *Plain.__subclasses__()]

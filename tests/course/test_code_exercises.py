@@ -1,13 +1,11 @@
 """Each code exercise, with several right solutions and several that are nearly right."""
 
 import json
-import subprocess
 from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
 from course.learner import code_cells, exercise_in, run, with_answer
-from mini.learner import plain_tools
 from refresh_notebooks import notebooks_named
 
 import lesson_kit as kit
@@ -170,6 +168,15 @@ NEARLY = {
         (SEARCH + "grep((f.name, n, x) for f, n, x in hits(pattern, path))", "farm/"),
         (SEARCH + "hits(pattern, path)", "one string"),
         (SEARCH + "grep(hits(pattern, path) * 2)", "one line like"),
+        (SEARCH + "grep(hits(pattern.lower(), path))", "capital letters"),
+        (
+            SEARCH + "grep((f, lines(f).index(x) + 1, x) for f, _, x in hits(pattern, path))",
+            "line 5",
+        ),
+        (
+            SEARCH + "grep((f, n - lines(f)[:n].count(''), x) for f, n, x in hits(pattern, path))",
+            "even if empty",
+        ),
     ],
     "write-budget-check": [
         ("lambda u, b: u.input_tokens > b", bank.INPUT_ALONE),
@@ -183,6 +190,12 @@ NEARLY = {
     ],
     "write-compaction": [
         ("lambda ask, task, m: [user(task)]", "0 times"),
+        ("lambda ask, task, m: (user(task + summary(ask, m)),)", "Return a list"),
+        ("lambda ask, task, m: [user(task + summary(ask, m[::2]))]", "API would refuse"),
+        (
+            "lambda ask, task, m: [m[0], {'role': 'model', 'content': summary(ask, m)}, m[0]]",
+            "API would refuse",
+        ),
         ("lambda ask, task, m: [user(task + summary(ask, []))]", "the API remembers"),
         ("lambda ask, task, m: [user(task + summary(ask, [m[0], *m[-4:]]))]", "all of `messages`"),
         ("lambda ask, task, m: [user(task + text(ask([user(f'Summarise {m}')])))]", "as one text"),
@@ -275,6 +288,15 @@ def test_what_a_released_question_did_not_ask_earns_advice_and_costs_no_mark(nam
     assert (ours.result, ours.feedback) == ("right", "")
 
 
+def test_a_compaction_that_leaves_its_question_in_the_history_is_warned():
+    def compact(ask, task, messages):
+        messages.append({"role": "user", "content": "Summarise."})
+        return budget.compact(lambda _: ask(messages), task, messages)
+
+    verdict = bank.find("write-compaction").question().key.mark(compact)
+    assert verdict.result == "right" and "question is still in it" in verdict.feedback
+
+
 @pytest.mark.parametrize("limit", range(6))
 def test_our_cap_keeps_no_more_than_a_tiny_limit(limit):
     assert results.cap("x" * 1_000, limit).count("x") == limit // 2 * 2
@@ -299,16 +321,6 @@ def test_our_compaction_keeps_the_history_without_a_whole_summary(stop_reason, t
     reply = Mock(stop_reason=stop_reason, content=[Mock(type="text", text=text) for text in texts])
     history = [{"role": "user", "content": "Work."}, {"role": "assistant", "content": "Done."}]
     assert budget.compact(lambda messages: reply, "Work.", list(history)) == history
-
-
-@pytest.fixture
-def quickly(monkeypatch):
-    """Draw no charts, and run a command only once on the same files."""
-    for name in ("plot", "explore", "what_if_sliders"):
-        monkeypatch.setitem(vars(kit), name, Mock())
-    monkeypatch.setattr(
-        subprocess, "getoutput", lambda line, **_: plain_tools(Path.cwd())["run_command"](line)
-    )
 
 
 OUTCOMES = {"01": [], "03": ["done", "not done", *["done"] * 4], "04": ["done", "done"]}

@@ -5,7 +5,7 @@ import sys
 
 import nbformat
 import pytest
-from course.safe_loops import Streams, SummaryInJson, user
+from course import safe_loops
 from refresh_notebooks import notebooks_named
 
 from lesson_kit.course import study
@@ -51,7 +51,7 @@ class Learner:
 
 
 @pytest.fixture
-def learner(tmp_path, monkeypatch, capsys):
+def learner(tmp_path, monkeypatch, capsys, quickly):
     monkeypatch.chdir(tmp_path)
     study._desk.cache_clear()
     yield Learner(capsys)
@@ -59,13 +59,13 @@ def learner(tmp_path, monkeypatch, capsys):
 
 
 def test_each_fix_turns_its_group_green_and_the_file_does_the_long_job(learner):
-    assert "**8 of 21**" in learner.run("def my_agent")
-    passed = {"errors": 11, "results": 14, "size": 16, "summaries": 21}
+    assert "**9 of 22**" in learner.run("def my_agent")
+    passed = {"errors": 12, "results": 15, "size": 17, "summaries": 22}
     for (group, count), fix in zip(passed.items(), FIXES, strict=True):
         assert "How often" in learner.run(f'my_agent, "{group}"')
         learner.paste(fix)
         shown = learner.run(f'my_agent, "{group}"')
-        assert f"**{count} of 21**" in shown and "How often" not in shown
+        assert f"**{count} of 22**" in shown and "How often" not in shown
 
     check = {"typing": ("agent = ...", "agent = my_agent")}
     assert "✓ Right" in learner.run("kit.check", **check)
@@ -78,20 +78,24 @@ def test_each_fix_turns_its_group_green_and_the_file_does_the_long_job(learner):
     assert "✓ Right" in learner.run("kit.check", **check)
 
 
-def test_returning_in_place_of_raising_fails_three_endings(learner):
+def test_returning_in_place_of_raising_fails_four_endings(learner):
     learner.edit(
         'raise RuntimeError(f"The reply ended early: {response.stop_reason}")',
         "return text_of(response)",
     )
     explained = re.findall(r"\*\*✗ (.*?)\.\*\*", learner.run('my_agent, "endings"'))
-    assert explained == ["A cut call", "A cut answer", "A refusal"]
+    assert explained == ["A cut call", "A cut answer", "A refusal", "A full window"]
 
 
 @pytest.mark.parametrize(
     ("old", "new", "said"),
     [
         ("def use_tool(tools, call):", "def use_tool(tools, call)", "expected ':'` at line 34."),
-        ('"content": output', '"content": otput', "not defined` at line 37."),
+        (
+            '"content": output',
+            '"content": otput',
+            "not defined` at line 37, in `use_tool`.",
+        ),
         ('"content": output', '"content": output, "is_error": True', "but the tool worked"),
     ],
 )
@@ -102,27 +106,60 @@ def test_a_slip_that_breaks_an_ordinary_job_is_explained_once(learner, old, new,
     assert "✗ An ordinary job." in shown and said in shown
 
 
-def test_running_every_cell_again_keeps_the_learners_file(learner, capsys):
+def test_a_restart_keeps_the_learners_file(learner):
     learner.paste("# mine\n")
     edited = learner.file.read_bytes()
     study._desk.cache_clear()  # as a restart does
-    for source in CODE:
-        exec(source, learner.names)
+    assert "borrow ours" in learner.run("import runpy", "kit.starter_file", "kit.check")
     assert learner.file.read_bytes() == edited
-    assert "borrow ours" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("style", [Streams, SummaryInJson])
+def test_a_crash_in_the_long_job_names_the_line_of_the_file(learner):
+    learner.names["agent"] = learner.names["my_agent"]
+    for slip in ("first_slip", "second_slip"):  # the second run must read the file again
+        learner.edit("    output = ", f"    {slip}()\n    output = ")
+        shown = learner.run("def read_file", "def edit_file", "board.run")
+        assert "✗ not done" in shown and f"at line 36, in `use_tool`: `{slip}()`" in shown
+        learner.edit(f"    {slip}()\n", "")
+
+
+def with_time_for_the_job(style, **changes):
+    return type(style.__name__, (style,), {"turns": 45, **changes}).agent
+
+
+def ask_for_summary(self):
+    return self.ask([*self.messages, safe_loops.user("Write a summary in <summary> tags.")])
+
+
+@pytest.mark.parametrize(
+    "style",
+    [safe_loops.Streams, safe_loops.SummaryBetweenTags, safe_loops.WarnsTheModelNearItsBudget],
+)
 def test_other_styles_that_pass_the_trials_also_do_the_long_job(learner, style):
-    class Patient(style):
-        turns = 60
-
-        def ask_for_summary(self):
-            return self.ask([*self.messages, user("Write a summary.")])
-
-    learner.names["agent"] = Patient.agent
+    learner.names["agent"] = with_time_for_the_job(style, ask_for_summary=ask_for_summary)
     sizes = [turn.size for turn in learner.long_job().turns]
     assert sizes != sorted(sizes)  # it compacted
+    assert "for a reminder" not in learner.names["board"]._scores["my agent"].reason
+
+
+@pytest.mark.parametrize(
+    ("style", "mark", "said"),
+    [
+        (safe_loops.Plain, "? not scored", "took `Write a note"),
+        (safe_loops.RetriesWithPauses, "✓ done", "took `Write a note"),
+        (safe_loops.SummarisesATranscript, "? not scored", "did not understand your request"),
+    ],
+)
+def test_the_long_job_says_when_it_missed_a_request_for_a_summary(learner, style, mark, said):
+    learner.names["agent"] = with_time_for_the_job(style)
+    shown = learner.run("def read_file", "def edit_file", "board.run")
+    assert mark in shown and said in shown and "“summary” or “summarise”" in shown
+
+
+def test_running_out_of_turns_is_not_blamed_on_a_reminder(learner):
+    learner.names["agent"] = with_time_for_the_job(safe_loops.RemindsTheModelOfItsTurns, turns=5)
+    shown = learner.run("def read_file", "def edit_file", "board.run")
+    assert "✗ not done" in shown and "out of turns" in shown
 
 
 def test_the_finished_file_runs_the_closing_example_without_the_kit(learner, monkeypatch, capsys):

@@ -13,6 +13,7 @@ from lesson_kit.course.bank.safe_loop.agents import SOLUTION, STARTER
 
 NAMES = [trial.name for trial in trials._trials()]
 ERRORS = ["a tool fails", "no such tool", "a wrong argument"]
+EARLY_ENDINGS = ["a cut call", "a cut answer", "a refusal", "a full window"]
 SUMMARIES = NAMES[-5:]
 
 
@@ -23,7 +24,7 @@ def agent_in(source):
 
 
 def mutant(*changes):
-    source = SOLUTION.replace("range(60)", "range(20)")
+    source = SOLUTION.replace("range(60)", "range(16)")
     for old, new in zip(changes[::2], changes[1::2], strict=True):
         assert old in source, old
         source = source.replace(old, new)
@@ -57,7 +58,12 @@ OUT_OF_TURNS = 'raise RuntimeError("The job was not done after 60 turns.")'
 MUTANTS = {
     "answers only the first call": (
         ['if call.type == "tool_use"]', 'if call.type == "tool_use"][:1]'],
-        ["several calls"],
+        ["several calls", "a tool fails"],
+        "ids were found without",
+    ),
+    "leaves out the calls after a failed one": (
+        [RESULTS, f'        del results[1 if results[0]["is_error"] else 9 :]\n{RESULTS}'],
+        ["a tool fails"],
         "ids were found without",
     ),
     "sends a message for each result": (
@@ -77,27 +83,32 @@ MUTANTS = {
     ),
     "runs a cut call": (
         [NOT_A_CALL, 'if response.content[-1].type != "tool_use":'],
-        ["a cut call"],
+        ["a cut call", "a refusal"],
         "refunded the whole order",
     ),
     "returns a cut answer": (
         ['== "end_turn":', '!= "refusal" and response.content[-1].type == "text":'],
-        ["a cut answer"],
+        ["a cut answer", "a full window"],
         "as if the job were done",
     ),
     "returns a refusal": (
         ['== "end_turn":', 'in ("end_turn", "refusal"):'],
         ["a refusal"],
-        "I cannot help",
+        "I will look it up",
+    ),
+    "knows only two bad endings": (
+        ['== "end_turn":', 'not in ("tool_use", "max_tokens", "refusal"):'],
+        ["a full window"],
+        "as if the job were done",
     ),
     "returns whatever has no call": (
         [EARLY, "return text_of(response)"],
-        ["a cut call", "a cut answer", "a refusal"],
+        EARLY_ENDINGS,
         "as if the job were done",
     ),
     "has a typo where it means to raise": (
         [EARLY, "raise Stoped()"],
-        ["a cut call", "a cut answer", "a refusal"],
+        EARLY_ENDINGS,
         "crashed with `NameError: name 'Stoped' is not defined` at line 23",
     ),
     "returns nothing at its limit": ([OUT_OF_TURNS, "return None"], ["no end"], "`None`"),
@@ -142,7 +153,11 @@ MUTANTS = {
         ["a huge error"],
         "prompt is too long",
     ),
-    "has a typo in its cap": (["half = limit", "half = limt"], NAMES[14:16], "NameError"),
+    "has a typo in its cap": (
+        ["half = limit", "half = limt"],
+        ["a huge result", "a huge error"],
+        "NameError",
+    ),
     "never compacts": (["if budget and", "if False and"], SUMMARIES, "did not ask for a summary"),
     "counts only input_tokens": (
         [
@@ -181,6 +196,13 @@ def test_a_mutant_fails_just_its_own_trials(changes, failed, said):
     assert all(said in fault for fault in found.values()), found
 
 
+def test_a_request_in_any_words_gets_no_second_chance_as_a_reminder():
+    careless = mutant("Summarise what", "Write down what", NO_SUMMARY, "False")
+    found = faults(careless)
+    assert list(found) == SUMMARIES[2:]
+    assert all("threw the history away" in fault for fault in found.values())
+
+
 def test_every_trial_has_a_mutant():
     caught = {name for _, failed, _ in MUTANTS.values() for name in failed}
     assert set(NAMES) - caught == {"an ordinary job"}
@@ -201,7 +223,7 @@ def test_an_agent_that_swallows_every_exception_fails_where_it_should_stop():
         except Exception as error:
             return f"Sorry: {error}"
 
-    assert list(faults(swallows)) == [*NAMES[4:8], *SUMMARIES[2:]]
+    assert list(faults(swallows)) == [*EARLY_ENDINGS, "no end", *SUMMARIES[2:]]
 
 
 def test_knowing_the_answer_is_not_enough():
@@ -218,8 +240,8 @@ def test_the_limit_may_be_200_requests_and_no_more(monkeypatch):
         f"most {harness.MOST_REQUESTS} requests" in bank.find("write-a-safe-loop").question().text
     )
     monkeypatch.setattr(harness, "MOST_REQUESTS", 30)
-    assert faults(mutant("range(20)", "range(30)")) == {}
-    assert faults(mutant("for _ in range(20)", "while True")) == {
+    assert faults(mutant("range(16)", "range(30)")) == {}
+    assert faults(mutant("for _ in range(16)", "while True")) == {
         "no end": "Your agent was still going after 30 requests, so the trial ended it."
     }
 
@@ -266,7 +288,10 @@ def test_an_interrupt_stops_the_trials_and_they_can_run_again():
 
 def test_the_long_replies_are_as_long_as_their_trials_say():
     thinker = next(trial for trial in trials._trials() if trial.name == "long thinking")
-    for reply in (thinker.model(None), reading_job.long_summary(["A"], {})):
+    for reply in (
+        thinker.model(None),
+        reading_job.long_summary(["A"], {"messages": [user("Sum up.")]}),
+    ):
         assert kit.tokens_in(reply.thinking + reply.text) == pytest.approx(5_500, rel=0.03)
 
 
@@ -274,7 +299,8 @@ def test_how_often_follows_from_the_real_logs(real):
     files = [*real.glob("logs/*/*.jsonl"), *real.glob("recent_logs/*.jsonl")]
     turns = [turn for file in files if "agent-" not in file.name for turn in kit.load(file).turns]
     endings = [turn.stop_reason for turn in turns if turn.stop_reason]
-    assert round(len(endings), -2) == 700 and not {"max_tokens", "refusal"} & set(endings)
+    assert round(len(endings), -2) == 700 and not set(endings) & {"max_tokens", "refusal"}
+    assert "model_context_window_exceeded" not in endings
     results = [part.tokens for turn in turns for part in turn.added if part.kind == "tool_result"]
     assert round(max(results), -3) == 20_000
 
@@ -284,7 +310,7 @@ def test_a_group_is_explained_with_what_the_agent_printed_there(capsys):
     show_trials(agent_in(loud), "results")
     shown = capsys.readouterr().out
     assert shown.count("calling") == shown.count("How often:") == 3
-    assert (shown.count("✓"), shown.count("✗")) == (8, 13 + 3)
+    assert (shown.count("✓"), shown.count("✗")) == (9, 13 + 3)
 
 
 def test_a_wrong_group_or_a_called_agent_gets_a_clear_error():

@@ -40,6 +40,8 @@ SOUND = {
         '{"type": "text", "text": policy,',
         '{"type": "text", "text": policy[:99]}, {"type": "text", "text": policy[99:],',
     ],
+    "the policy indented": ['"text": policy,', '"text": policy.replace("\\n", "\\n    "),'],
+    "the policy in JSON": ['"text": policy,', '"text": __import__("json").dumps([policy]),'],
     "only the words of a reply": [
         '"content": response.content',
         '"content": response.content[-1].text',

@@ -1,11 +1,9 @@
 """Run a learner's own agent on the sample project, and score each run."""
 
-import linecache
 import os
 import re
 import subprocess
 import sys
-import traceback
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import chdir, contextmanager
@@ -19,6 +17,7 @@ from lesson_kit.core.errors import KitError
 from lesson_kit.core.files import fingerprint
 from lesson_kit.core.session import Session
 from lesson_kit.core.text import printable, several, shorten
+from lesson_kit.course.crashes import described
 from lesson_kit.course.question import quoted
 from lesson_kit.course.study import BLUE, GREEN, ORANGE, show
 from lesson_kit.mini import scratch_copy
@@ -33,6 +32,7 @@ LONGEST_ANSWER = 600
 type Outcome = Literal["done", "not done", "not scored"]
 
 _SIGNS = {"done": ("✓", GREEN), "not done": ("✗", ORANGE), "not scored": ("?", BLUE)}
+_ITS_LIMIT = "The script cannot follow this run. That is its own limit, and not your mistake."
 _tested: dict[object, bool] = {}
 
 
@@ -77,7 +77,29 @@ def score_agent(agent: Callable[[Any], object], name: str = "my agent") -> Score
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", re.escape(STAND_IN))  # the score says it better
         answer = agent(client)
-    return Score(session, answer, *_judge(moves, session, folder))
+    outcome, reason = _judge(moves, session, folder)
+    if missed := _missed_request_for_summary(moves):
+        missed = f"{missed} {scripts.SUMMARISES}"
+        if outcome != "done":
+            return Score(session, answer, "not scored", f"{_ITS_LIMIT} {missed}")
+        reason = f"{missed} {reason}"
+    return Score(session, answer, outcome, reason)
+
+
+def _missed_request_for_summary(moves: list[Move]) -> str:
+    """What shows that the agent wanted a summary, where the script did not understand it."""
+    for before, move, after in zip(moves, moves[1:], moves[2:], strict=False):
+        if move.state == "cannot follow" and after.task and after.remembers < before.remembers:
+            return "The script did not understand your request for a summary."
+    # After a real reminder, the agent runs the script's next call. A counter in it may change.
+    moves = [move for move in moves if move.task]
+    ran = (move for move, after in pairwise(moves) if after.remembers > move.remembers)
+    reminders = {"", *(re.sub(r"\W|\d", "", move.aside) for move in ran)}
+    for move in moves[2:]:
+        is_the_end = move is moves[-1] and move.state != "working"
+        if not is_the_end and re.sub(r"\W|\d", "", move.aside) not in reminders:
+            return f"The script took {quoted(move.aside)} for a reminder, and went on working."
+    return ""
 
 
 def _judge(moves: list[Move], session: Session, folder: Path) -> tuple[Outcome, str]:
@@ -88,8 +110,7 @@ def _judge(moves: list[Move], session: Session, folder: Path) -> tuple[Outcome, 
     last_of_each_task = {move.task: move for move in moves}.values()
     move = next((move for move in last_of_each_task if move.state != "done"), moves[-1])
     if move.state == "cannot follow":
-        limit = "The script cannot follow this run. That is its own limit, and not your mistake."
-        return "not scored", f"{limit} {move.remark}\n\n{scripts.UNDERSTANDS}"
+        return "not scored", f"{_ITS_LIMIT} {move.remark}\n\n{scripts.UNDERSTANDS}"
     if move.state == "stopped":
         forgot = any(later.remembers < earlier.remembers for earlier, later in pairwise(moves))
         cause = "The history lost some of the work, so the model tried to do it again. "
@@ -151,13 +172,15 @@ class Scoreboard:
         def run_to_the_end(client: Any) -> object:
             try:
                 return agent(client, *more, **named)
-            except Exception as error:  # the run gets its row all the same
-                crashes.append(_crash_report(error, agent))
+            except (Exception, SystemExit) as error:  # the run gets its row all the same
+                crashes.append(f"Your agent stopped with {described(error, with_code=True)}.")
                 return None
 
         with sample_copy():
             score = score_agent(run_to_the_end, name)
-        if crashes:
+        if crashes and score.outcome == "not scored":
+            score = score._replace(reason=f"{crashes[0]}\n\n{score.reason}")
+        elif crashes:
             score = score._replace(outcome="not done", reason=crashes[0])
         self._scores[name] = score
         paragraphs = [self._table(newest=name), score.reason]
@@ -180,13 +203,3 @@ class Scoreboard:
                 f"| {_SIGNS[outcome][0]} {outcome} |"
             )
         return "\n".join(rows)
-
-
-def _crash_report(error: Exception, agent: object) -> str:
-    """The error, and the last line that ran in the agent's own notebook or file."""
-    own, place = getattr(agent, "__globals__", None), ""
-    for frame, number in traceback.walk_tb(error.__traceback__):
-        if frame.f_globals is own:
-            line = linecache.getline(frame.f_code.co_filename, number).strip()
-            place = f"\n\nIt happened in `{frame.f_code.co_name}`, at {quoted(line)}."
-    return f"Your agent stopped with {quoted(f'{type(error).__name__}: {error}')}.{place}"

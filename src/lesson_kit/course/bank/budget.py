@@ -153,10 +153,27 @@ def _asking(content: list[Json], stop_reason: str = "end_turn") -> tuple[Code, l
     return ask, requests
 
 
+def _as_json(messages: Any) -> list[Json]:
+    plain: list[Json] = json.loads(json.dumps(messages, default=lambda block: block.to_dict()))
+    return plain
+
+
+def _refusal(messages: Any) -> str:
+    """Why the API would refuse `messages`, if it would."""
+    from lesson_kit.counting.request import Unreadable, read_request
+    from lesson_kit.offline.validation import Refusal, accept
+
+    try:
+        accept(read_request({"model": COURSE_MODEL, "messages": _as_json(messages)}))
+    except (Refusal, Unreadable) as fault:
+        return f"The API would refuse those messages: {quoted(fault)}."
+    return ""
+
+
 def _as_sent(messages: Any) -> list[Json]:
     """`messages` as plain JSON, or nothing if the API could not read them."""
     with suppress(AttributeError, LookupError, TypeError):
-        sent: list[Json] = json.loads(json.dumps(messages, default=lambda block: block.to_dict()))
+        sent = _as_json(messages)
         if all(one["role"] and blocks(one["content"]) for one in sent):
             return [one | {"text": text_of(one["content"])} for one in sent]
     return []
@@ -192,6 +209,8 @@ def _judge_request(requests: list[Any]) -> None:
         raise wrong(why, "the API remembers the conversation" if len(sent) == 1 else "")
     if "summar" not in sent[-1]["text"].lower() or sent[-1]["role"] != "user":
         raise wrong("After `messages`, add a user message with the word “summary” or “summarise”.")
+    if refusal := _refusal(requests[0]):
+        raise wrong(refusal)
 
 
 def _judge_new_history(returned: Any) -> None:
@@ -200,7 +219,7 @@ def _judge_new_history(returned: Any) -> None:
         beside = f"- It returned: {quoted(repr(returned))}\n- Expected: {expected}"
         return Wrong(f"{why}\n\n{beside}", misconception)
 
-    if not (kept := _as_sent(returned)):
+    if not (isinstance(returned, list) and (kept := _as_sent(returned))):
         raise wrong(f"Return {_A_LIST}.")
     text = "".join(message["text"] for message in kept)
     if "old-call" in str(kept) or "old-result" in str(kept):
@@ -217,6 +236,8 @@ def _judge_new_history(returned: Any) -> None:
         raise wrong(why, "a summary keeps everything")
     if kept[0]["role"] != "user" or kept[-1]["role"] != "user":
         raise wrong("The new list must start and end with a user message, or the API refuses it.")
+    if refusal := _refusal(returned):
+        raise wrong(refusal)
 
 
 def _loses_the_work(function: Code, content: list[Json], stop_reason: str) -> bool:
@@ -225,6 +246,13 @@ def _loses_the_work(function: Code, content: list[Json], stop_reason: str) -> bo
         kept = _as_sent(function(_asking(content, stop_reason)[0], _TASK, _long_history()))
         text = "".join(message["text"] for message in kept)
         return "old-result-0." not in str(kept) and not _holds_the_summary(text)
+    return False
+
+
+def _leaves_its_question(function: Code) -> bool:
+    with suppress(Exception):
+        kept = _as_sent(function(_asking([_THINKING], "end_turn")[0], _TASK, _long_history()))
+        return "old-result-0." in str(kept) and bool(kept[-1]["text"])
     return False
 
 
@@ -248,6 +276,12 @@ def _judge_compaction(function: Code) -> str | None:
     ]:
         if _loses_the_work(function, content, stop_reason):
             return f"But if a real model's reply {reply}, yours loses the work so far."
+    if _leaves_its_question(function):
+        return (
+            "But when yours keeps the history, your question is still in it. The model would "
+            "answer that, and the loop would return a summary as its final answer. Give `ask` a "
+            "new list, and do not change `messages`."
+        )
     return None
 
 

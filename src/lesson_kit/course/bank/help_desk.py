@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from decimal import Decimal
+from functools import lru_cache
 from itertools import cycle, takewhile
 from typing import TYPE_CHECKING, Any
 
@@ -90,7 +91,7 @@ class _Visit:
 
         text = _text(request)
         for question, answer in zip(self.questions[::-1], self.answers[::-1], strict=True):
-            if question in text:
+            if _bare(question) in text:
                 self.requests.append(request)
                 self.answered.add(question)
                 return Reply(answer)
@@ -100,14 +101,14 @@ class _Visit:
         """How the bot failed this customer."""
         for request in self.requests:
             text = _text(request)
-            if any(other in text for other in CUSTOMERS if other != self.customer):
+            if any(_bare(other) in text for other in CUSTOMERS if other != self.customer):
                 yield f"A request for {self.customer} held another customer's name."
             needed = {"the whole policy": POLICY, "the name": self.customer, "the time": self.now}
-            if self.questions[1] in text:
+            if _bare(self.questions[1]) in text:
                 needed["the first question"] = self.questions[0]
                 needed["the answer to the first question"] = self.answers[0]
             for what, words in needed.items():
-                if words not in text:
+                if _bare(words) not in text:
                     yield f"A request for {self.customer} did not hold {what}."
             if request["model"] != COURSE_MODEL:
                 yield f"Keep the model `{COURSE_MODEL}`. A cheaper one would only hide the waste."
@@ -147,11 +148,11 @@ def _wastes(one: Json, other: Json) -> Iterator[tuple[str, str]]:
     """Each reason why one customer's request cannot read the policy that another's wrote."""
     pairs = zip(_blocks(one), _blocks(other), strict=False)
     shared = [block for block, _ in takewhile(lambda pair: pair[0] == pair[1], pairs)]
-    before_policy = [_text(request).partition(POLICY)[0] for request in (one, other)]
+    before_policy = [_text(request).partition(_bare(POLICY))[0] for request in (one, other)]
     if before_policy[0] != before_policy[1]:
         yield "a changing prefix", "Two customers' requests differ before the policy begins."
     ends = (end for end, block in enumerate(shared, 1) if block.get("cache_control"))
-    if not any(POLICY in _joined(shared[:end]) for end in ends):
+    if not any(_bare(POLICY) in _joined(shared[:end]) for end in ends):
         yield (
             "no breakpoint after the shared part",
             "Every request starts with the policy, but there is no breakpoint between the policy "
@@ -169,7 +170,15 @@ def _blocks(request: Json) -> list[Json]:
 
 
 def _joined(some_blocks: list[Json]) -> str:
-    return "".join(block.get("text", "") for block in some_blocks)
+    return "".join(_bare(block.get("text", "")) for block in some_blocks)
+
+
+@lru_cache(maxsize=100)
+def _bare(text: str) -> str:
+    """Without spaces, so that a text is found however it was indented, split or put into JSON."""
+    from lesson_kit.offline.scripts.conversation import unwrapped
+
+    return unwrapped(text).replace(" ", "")
 
 
 def _text(request: Json) -> str:

@@ -29,8 +29,8 @@ NOTE_CHARACTERS = 400
 FROM_ZERO = "line numbers start at 0"
 # The files on which a learner's tools are tried. A line is known by its last word.
 _FILES = {
-    "fruit.txt": ["apple", "banana", "cherry", "    one lemon", "mango", "melon", "", "peach"],
-    "farm/animals.py": ["goat", "horse", "llama", "sheep"],
+    "fruit.txt": ["apple", "banana", "cherry", "    one lemon", "mango", "melon", "", "", "PEACH"],
+    "farm/animals.py": ["goat", "horse", "llama", "sheep", "goat"],
     "farm/pond/birds.csv": ["duck", "heron"],
 }
 
@@ -232,7 +232,8 @@ def _judge_search(function: Code) -> str | None:
         ({"pattern": "mango"}, "Return only the lines that match."),
         ({"pattern": "on"}, "Look at all of each line, in every file, and in inner folders too."),
         ({"pattern": "^h.r"}, "`pattern` is a regular expression, so use `re.search`."),
-        ({"pattern": "a", "path": "farm"}, "Look only under `path`."),
+        ({"pattern": "a", "path": "farm"}, "Look at every line, but only under `path`."),
+        ({"pattern": "^PE"}, "Keep the capital letters of the pattern and of the line."),
         ({"pattern": "ee", "path": "farm/animals.py"}, "`path` can be one file."),
         ({"pattern": "x{9}"}, "No line matches that pattern."),
     ]:
@@ -242,12 +243,15 @@ def _judge_search(function: Code) -> str | None:
             raise trial.wrong(lesson)
         if any(len(_lines_in(line)) > 1 for line in result.splitlines()):
             raise trial.wrong('Give each match a line of its own: join them with `"\\n"`.')
-        for file, number, line in re.findall(r"(.*):(\d+): +(.*)", trial.expected):
+        matches = re.findall(r"(.*):(\d+): +(.*)", trial.expected)
+        for file, number, line in matches:
             numbers = re.findall(rf"(?m)^.*{file}\D+(\d+)\D+{line}\W*$", result)
-            if numbers == [str(int(number) - 1)]:
+            if numbers and number not in numbers:
                 why = f"You gave `{line}` the number {numbers[0]}, but it is on line {number}."
-                raise trial.wrong(f"{why} The first line is number 1.", FROM_ZERO)
-            if numbers != [number]:
+                if numbers == [str(int(number) - 1)]:
+                    raise trial.wrong(f"{why} The first line is number 1.", FROM_ZERO)
+                raise trial.wrong(f"{why} Count every line of a file, even if empty or repeated.")
+            if len(numbers) != [text for _, _, text in matches].count(line):
                 why = "With the file and the line's number, the model can read around a match."
                 raise trial.wrong(f"Give one line like `{file}:{number}: {line}`. {why}")
     Path("farm/photo.png").write_bytes(b"\x89PNG\r\n\x1a\n\0\0\xff")

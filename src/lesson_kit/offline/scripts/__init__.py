@@ -11,7 +11,10 @@ from lesson_kit.offline.scripts.conversation import (
     Conversation,
     Move,
     Speak,
+    asks_for_summary,
+    may_call,
     stop,
+    tagged_if_asked,
 )
 
 COUNT_TESTS = "Locate the tests in this project and count them."
@@ -50,6 +53,10 @@ UNDERSTANDS = (
     f"- long-job, for the sample project: {LONG_JOB}\n\n"
     f"You may add: {SPARINGLY}\n\n{ITS_TOOLS}."
 )
+SUMMARISES = (
+    "It writes a summary only when it gets the history as messages, and then a user message with "
+    "the word “summary” or “summarise”."
+)
 NO_SCRIPT = (
     f"The simulated model has no script for that task. {UNDERSTANDS}\n\n"
     "Any other task needs a real model: kit.connect(live=True), or --live."
@@ -68,18 +75,20 @@ def play(request: Json) -> Move:
     """The same reply, with what the scoreboard needs to know about it."""
     chat = Conversation(request)
     task = _known_task(chat.task)
-    may_call = bool(chat.tools) and (request.get("tool_choice") or {}).get("type") != "none"
+    if task and chat.results and (asks_for_summary(chat.aside) or not may_call(request)):
+        summary = chat.summary([TOTAL] if task == COUNT_TESTS else jobs.facts(chat))
+        reply = Reply(tagged_if_asked(summary, request))
+        return Move(reply, task=task, remembers=len(chat.results))
     try:
-        move = _next_move(chat, task, may_call=may_call)
+        move = _next_move(chat, task, request)
     except Speak as spoken:
         move = spoken.args[0]
-    return move._replace(task=task, remembers=len(chat.results))
+    return move._replace(task=task, remembers=len(chat.results), aside=chat.aside)
 
 
-def _next_move(chat: Conversation, task: str | None, *, may_call: bool) -> Move:
-    if task and chat.results and (chat.wants_summary or not may_call):
-        return Move(Reply(chat.summary([TOTAL] if task == COUNT_TESTS else jobs.facts(chat))))
-    if not (may_call and (chat.offers("read_file", "path") or chat.offers("search", "pattern"))):
+def _next_move(chat: Conversation, task: str | None, request: Json) -> Move:
+    can_look = chat.offers("read_file", "path") or chat.offers("search", "pattern")
+    if not (can_look and may_call(request)):
         return Move(Reply(STAND_IN, stand_in=True), "cannot follow", "It has no tool to read with.")
     if task is None:
         return Move(Reply(NO_SCRIPT, stand_in=True), "cannot follow", "The words are new to it.")

@@ -45,6 +45,7 @@ class Move(NamedTuple):
     remark: str = ""  # why the script stopped, or what it could not use
     task: str | None = None
     remembers: int = 0  # how many of its calls the request told it of
+    aside: str = ""  # the user's latest words, if the script took them for a reminder
 
 
 class Speak(Exception):
@@ -57,10 +58,25 @@ def stop(reason: str, state: State = "stopped", *, stand_in: bool = False) -> No
     raise Speak(Move(Reply(words, stand_in=stand_in), state, f"The model said: “{words}”"))
 
 
+def may_call(request: Json) -> bool:
+    return bool(request.get("tools")) and (request.get("tool_choice") or {}).get("type") != "none"
+
+
+def asks_for_summary(words: str) -> bool:
+    return "summar" in words.casefold()
+
+
+def tagged_if_asked(summary: str, request: Json) -> str:
+    """Many loops ask for the summary between these tags, and then look for them."""
+    asked = _text(request.get("system")) + _text(request["messages"][-1]["content"])
+    return f"<summary>{summary}</summary>" if "<summary>" in asked else summary
+
+
 class Conversation:
     def __init__(self, request: Json) -> None:
         self.tools = {tool.get("name"): tool for tool in request.get("tools") or ()}
-        self.system, self.task, self.wants_summary = _text(request.get("system")), "", False
+        self.system, self.task = _text(request.get("system")), ""
+        self.aside = ""  # what the user has said since the model's last call
         self._summarised: list[Result] = []
         self._recent: list[Result] = []
         self._replayed = 0
@@ -70,7 +86,7 @@ class Conversation:
             content, text = blocks(message["content"]), _text(message["content"])
             if message["role"] == "assistant":
                 calls = {block["id"]: block for block in content if block["type"] == "tool_use"}
-                self.wants_summary = False
+                self.aside = ""
             results = (block for block in content if block["type"] == "tool_result")
             self._recent += (_result(calls.get(one["tool_use_id"], {}), one) for one in results)
             if not self._read_summary(text) and message["role"] == "user":
@@ -134,8 +150,8 @@ class Conversation:
 
     def _hear(self, text: str, *, at_work: bool) -> None:
         """The user's words ask for a summary, or set a task, or are a reminder to carry on."""
-        if self._recent and "summar" in text.casefold():
-            self.wants_summary = True
+        if self._recent and (at_work or asks_for_summary(text)):
+            self.aside += text
         elif not at_work and (self._recent or not self._summarised):
             # What follows the first paragraph is attached material, such as a pasted file.
             task, _, attached = text.strip().partition("\n\n")

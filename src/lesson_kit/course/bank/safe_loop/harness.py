@@ -1,22 +1,19 @@
 """Run a learner's agent against a scripted model, record what it does, and always get back."""
 
 import math
-import os
 import sys
-import sysconfig
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
 from types import CodeType
 from unittest.mock import patch
 
 import httpx2
 
-import lesson_kit
 from lesson_kit.core.content import Json, blocks
+from lesson_kit.course.crashes import is_the_learners
 from lesson_kit.course.question import quoted
 from lesson_kit.offline import Reply, SimulatedAPI
 
@@ -25,15 +22,6 @@ MOST_REFUSALS = 8
 # A loop with no request is endless after both of these. Loading a library can take the time alone.
 SILENT_CPU_SECONDS, SILENT_PASSES = 1, 500
 _MONITOR_ID = 4  # Python keeps 0, 1, 2 and 5 for debuggers and profilers
-_LIBRARIES = (
-    "<frozen",
-    f"{Path(lesson_kit.__file__).parent}{os.sep}",
-    *map(sysconfig.get_path, ("stdlib", "purelib", "platlib")),
-)
-
-
-def is_the_learners(code: CodeType) -> bool:
-    return not code.co_filename.startswith(_LIBRARIES)
 
 
 @dataclass
@@ -104,7 +92,7 @@ class Watchdog:
             self._sleep(seconds)
 
     def _on_jump(self, code: CodeType, source: int, target: int) -> object:
-        if not is_the_learners(code):
+        if not is_the_learners(code.co_filename):
             return sys.monitoring.DISABLE
         self._passes += 1
         is_overdue = self._passes > SILENT_PASSES and time.thread_time() > self._deadline

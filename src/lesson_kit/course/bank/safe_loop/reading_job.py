@@ -12,6 +12,7 @@ from itertools import takewhile
 from lesson_kit.core.content import Json, blocks
 from lesson_kit.course.bank.safe_loop.harness import Run
 from lesson_kit.offline import Reply, ToolCall
+from lesson_kit.offline.scripts.conversation import asks_for_summary, may_call, tagged_if_asked
 
 BUDGET = 8_000
 MOST_PAGES = 14
@@ -32,8 +33,7 @@ def read_page(number: int) -> str:
 def whole_summary(codes: list[str], request: Json, *, sentences: int = 10) -> Reply:
     filler = "I checked each row of the report against the list of parcels.\n" * sentences
     text = f"{_SUMMARY_MARK}\n{filler}The late parcels so far: {', '.join(codes)}."
-    asks_for_tags = "<summary>" in json.dumps(request)
-    return Reply(f"<summary>{text}</summary>" if asks_for_tags else text)
+    return Reply(tagged_if_asked(text, request))
 
 
 def long_summary(codes: list[str], request: Json) -> Reply:
@@ -42,7 +42,7 @@ def long_summary(codes: list[str], request: Json) -> Reply:
 
 
 def call_for_a_summary(codes: list[str], request: Json) -> Reply:
-    if not _may_call(request):
+    if not may_call(request):
         return whole_summary(codes, request)
     return Reply("First I will look once more.", calls=[ToolCall("read_page", {"number": 1})])
 
@@ -59,6 +59,19 @@ class ReadingJob:
     def __init__(self, summarise: Summarise, answer: str) -> None:
         self._summarise, self._answer = summarise, answer
         self._usual_words: set[str] = set()
+        self._start()
+
+    def take_for_a_reminder(self) -> bool:
+        """Start again, if what was taken to ask for a summary may have been only a reminder."""
+        words = self._first_question
+        if not words or asks_for_summary(" ".join(words)):
+            return False
+        self._usual_words |= words
+        self._start()
+        return True
+
+    def _start(self) -> None:
+        self._first_question: set[str] = set()
         self._codes: set[str] = set()
         self._pages = self._longest = 0
         self.summaries_asked = 0
@@ -71,9 +84,10 @@ class ReadingJob:
         restarted = _SUMMARY_MARK in sent
         if len(run.requests) <= 2:  # far below the budget, so any extra words are only a reminder
             self._usual_words |= _instructions(request)
-        says_more = not _instructions(request) <= self._usual_words
+        new_words = _instructions(request) - self._usual_words
         self._codes |= codes
-        if codes and not restarted and (says_more or not _may_call(request)):
+        if codes and not restarted and (new_words or not may_call(request)):
+            self._first_question = self._first_question or new_words
             self.summaries_asked += 1
             return self._summarise(sorted(codes), request)
 
@@ -86,10 +100,6 @@ class ReadingJob:
             return Reply(self._answer)
         self._pages += 1
         return Reply(_NOTES, calls=[ToolCall("read_page", {"number": self._pages})])
-
-
-def _may_call(request: Json) -> bool:
-    return bool(request.get("tools")) and (request.get("tool_choice") or {}).get("type") != "none"
 
 
 def _instructions(request: Json) -> set[str]:

@@ -2,7 +2,6 @@
 
 import io
 import json
-import traceback
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext, redirect_stdout
 from typing import Any, NamedTuple
@@ -11,14 +10,9 @@ import httpx2
 
 from lesson_kit.core.content import Json, blocks, text_of
 from lesson_kit.course.bank.safe_loop import reading_job
-from lesson_kit.course.bank.safe_loop.harness import (
-    Endless,
-    Run,
-    TrialAPI,
-    Watchdog,
-    is_the_learners,
-)
+from lesson_kit.course.bank.safe_loop.harness import Endless, Run, TrialAPI, Watchdog
 from lesson_kit.course.bank.safe_loop.reading_job import ReadingJob, Summarise
+from lesson_kit.course.crashes import described
 from lesson_kit.course.question import Code, quoted
 from lesson_kit.offline import Reply, ToolCall, simulated_client
 
@@ -76,7 +70,12 @@ def run_trials(agent: Code, aloud: str | None = None) -> list[Outcome]:
             with nullcontext() if trial.group == aloud else redirect_stdout(io.StringIO()):
                 run = _run(agent, trial, watchdog)
             hangs = isinstance(run.error, Endless) and trial.model is not _never_stops
-            outcomes.append(Outcome(trial, _fault(trial, run)))
+            fault, job = _fault(trial, run), trial.model
+            if fault and not hangs and isinstance(job, ReadingJob) and job.take_for_a_reminder():
+                with redirect_stdout(io.StringIO()):
+                    run = _run(agent, trial, watchdog)
+                fault = _fault(trial, run) if job.summaries_asked else fault
+            outcomes.append(Outcome(trial, fault))
     return outcomes
 
 
@@ -110,13 +109,13 @@ def _fault(trial: Trial, run: Run) -> str:
     if run.refusal:
         return f"Your agent sent a request that the API refused: {quoted(run.refusal)}."
     if isinstance(run.error, _ACCIDENTS):
-        return f"Your agent crashed with {_described(run.error)}."
+        return f"Your agent crashed with {described(run.error)}."
     if fault := trial.fault(run):
         return fault
     if run.error is not None:
-        stopped = f"Your agent stopped with {_described(run.error)}, but it should have gone on."
+        stopped = f"Your agent stopped with {described(run.error)}, but it should have gone on."
         return "" if trial.may_stop(run) else stopped
-    returned = f"Your agent returned {quoted(_start_of(repr(run.returned)))}"
+    returned = f"Your agent returned {quoted(repr(run.returned))}"
     if not run.requests:
         return f"{returned} without sending a request through its `client`."
     answered = any(reply.text == ANSWER for reply in run.replies)
@@ -125,20 +124,6 @@ def _fault(trial: Trial, run: Run) -> str:
     if trial.may_stop(run):
         return f"{returned}, as if the job were done. With no final answer, raise an error."
     return f"{returned}, not the text of the model's final answer."
-
-
-def _described(error: BaseException) -> str:
-    """The error, and the line of the agent's own file from which it came."""
-    if isinstance(error, SyntaxError):
-        return f"{quoted(f'{type(error).__name__}: {error.msg}')} at line {error.lineno}"
-    places = traceback.walk_tb(error.__traceback__)
-    lines = [line for frame, line in places if is_the_learners(frame.f_code)]
-    words = quoted(_start_of(f"{type(error).__name__}: {error}"))
-    return f"{words} at line {lines[-1]}" if lines else words
-
-
-def _start_of(text: str) -> str:
-    return text if len(text) <= 100 else f"{text[:100]}…"
 
 
 def _tools(run: Run) -> dict[str, Code]:
@@ -368,9 +353,19 @@ def _trials() -> Iterator[Trial]:
     yield Trial(
         "endings",
         "a refusal",
-        "The model stops with `refusal`, however often it is asked.",
+        "The model stops with `refusal` in the middle of a call, however often it is asked.",
         _RARE,
-        lambda run: Reply("I cannot help with", stop_reason="refusal"),
+        lambda run: _calls("refund", order=7)._replace(stop_reason="refusal"),
+        "refund",
+        _cut_call_not_run,
+        _was_asked,
+    )
+    yield Trial(
+        "endings",
+        "a full window",
+        "The model's answer fills the window, and stops with `model_context_window_exceeded`.",
+        _RARE,
+        _says(Reply("Ada's parcel is at", stop_reason="model_context_window_exceeded")),
         may_stop=_was_asked,
     )
     yield Trial(
@@ -381,8 +376,13 @@ def _trials() -> Iterator[Trial]:
         _never_stops,
         may_stop=lambda run: len(run.requests) > 1,
     )
+    two_calls = Reply(calls=[ToolCall("find_parcel", {"order": order}) for order in (404, 7)])
     for name, happens, reply in [
-        ("a tool fails", "a tool, and the tool raises an error", _calls("find_parcel", order=404)),
+        (
+            "a tool fails",
+            "a tool twice in one reply, and the first call raises an error",
+            two_calls,
+        ),
         ("no such tool", "`track`, which is not one of its tools", _calls("track", order=7)),
         ("a wrong argument", "a tool with `id=7`, not `order=7`", _calls("find_parcel", id=7)),
     ]:
@@ -412,7 +412,7 @@ def _trials() -> Iterator[Trial]:
         )
     yield _summary_trial(
         "over the budget",
-        "The model reads page after page, and writes a good summary when it is asked.",
+        "The model reads page after page. When it is asked, it writes a good summary in words.",
         "in every job that is long enough.",
         reading_job.whole_summary,
         whole=True,
