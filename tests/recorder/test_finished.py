@@ -89,7 +89,7 @@ def test_a_list_carries_on_from_a_summary_in_the_system_prompt(is_finished, turn
     question = {"role": "user", "content": "Sum up."}
     history = [*work(client, turns=2), question]
     summary = work(client, messages=history, tool_choice={"type": "none"})[-1]["content"]
-    work(client, system=f"So far: {summary[-1]['text']}", turns=turns_after)
+    work(client, system=f"So far: {summary[-1].text}", turns=turns_after)
     assert len(session.threads) > 1
     assert sum(len(turn.called) for turn in session.turns) == 3
     assert is_finished(session) == (turns_after == 2)
