@@ -49,6 +49,9 @@ def quickly(monkeypatch):
     """Draw no charts, and run a command only once on the same files."""
     for name in ("plot", "explore", "what_if_sliders"):
         monkeypatch.setitem(vars(kit), name, Mock())
-    monkeypatch.setattr(
-        subprocess, "getoutput", lambda line, **_: plain_tools(Path.cwd())["run_command"](line)
-    )
+
+    def run_command(command, *_, **__):
+        return plain_tools(Path.cwd())["run_command"](command)
+
+    monkeypatch.setattr(subprocess, "getoutput", run_command)
+    monkeypatch.setattr("lesson_kit.mini.shell.run_command", run_command)

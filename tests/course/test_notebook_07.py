@@ -24,7 +24,8 @@ CODE = [cell.source for cell in CELLS if cell.cell_type == "code"]
 class Learner:
     def __init__(self, capsys):
         self.names, self._capsys = {}, capsys
-        self.run("import runpy", "kit.starter_file", "def my_agent")
+        self.run("import runpy", "kit.starter_file")
+        self.run("def my_agent", typing=("show_trials(my_agent)", ""))
         self.file = self.names["file"]
 
     def run(self, *marks, typing=("", "")):

@@ -70,6 +70,10 @@ REFUSED = [
     ("ttl: Input should be", {"cache_control": {**CACHED, "ttl": "1 hour"}}),
     ("ttl: Input should be", talk([text(cache_control={**CACHED, "ttl": 3600})])),
     ("0.trigger: Expected `object", managed("compact_20260112", trigger=50_000)),
+    (
+        "must not come after",
+        {"cache_control": {**CACHED, "ttl": "1h"}, **talk([text(cache_control=CACHED), text()])},
+    ),
     ("Found 5", talk([text(cache_control=CACHED)] * 5)),
     ("Found 5", {"cache_control": CACHED, **talk([*[text(cache_control=CACHED)] * 4, text()])}),
     (r"too long: 220\d\d\d tokens > 200000 maximum", {"model": HAIKU, **talk("1," * 110_000)}),

@@ -126,6 +126,11 @@ def _faults_in_settings(layout: Layout) -> Iterator[str]:
     for path, marker in layout.breakpoints.items():
         if (marker.get("ttl") or "5m") not in ("5m", "1h"):
             yield f"{path}.cache_control.ttl: Input should be '5m' or '1h'"
+    marked = (one.path for one in layout.positions if one.path in layout.breakpoints)
+    for earlier, later in pairwise(marked):
+        first, second = (layout.breakpoints[path].get("ttl") or "5m" for path in (earlier, later))
+        if (first, second) == ("5m", "1h"):
+            yield f"{later}.cache_control.ttl: a '1h' breakpoint must not come after a '5m' one"
     if (found := len(layout.breakpoints)) > MAX_BREAKPOINTS:
         yield (
             f"A maximum of {MAX_BREAKPOINTS} blocks with cache_control may be provided. "
