@@ -406,6 +406,14 @@ def test_an_unknown_count_is_named_once(load, figures, tmp_path, envelope):
     assert note in figures((tmp_path / "log").rename(tmp_path / "log.jsonl").parent)["notes"]
 
 
+def test_an_unknown_cache_lifetime_is_named(load):
+    lifetimes = {"ephemeral_5m_input_tokens": 0, "ephemeral_24h_input_tokens": 500}
+    counts = usage(200) | {"cache_creation_input_tokens": 500, "cache_creation": lifetimes}
+    session = load(assistant("a", counts))
+    assert session.turns[0].usage.cache_creation_input_tokens == 500
+    assert any("'ephemeral_24h_input_tokens'" in note for note in session.notes)
+
+
 def test_a_new_total_with_a_large_surplus_does_not_swallow_the_one_before(load):
     first, second = assistant("a", 1000), assistant("b", 9000)
     second["message"]["stop_reason"] = "end_turn"

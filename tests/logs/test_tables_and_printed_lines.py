@@ -281,16 +281,23 @@ def test_a_date_column_beside_a_time_column(load, form):
     ("times", "cause"),
     [
         (["3/4/2026 23:50", "3/5/2026 0:05"], "the day or the month first"),
-        (["46100.41", "46100.42"], "not all times of day"),
-        (["2026-03-04", "2026-03-04"], "not all times of day"),
-        (["2026-03-04 10:00", ""], "not all times of day"),
-        (["1:20", "0:45"], "not all times of day"),
+        (["46100.41", "46100.42"], "could not all be read"),
+        (["2026-03-04", "2026-03-04"], "could not all be read"),
+        (["2026-03-04 10:00", ""], "could not all be read"),
+        (["1:20", "0:45"], "could not all be read"),
     ],
 )
 def test_times_that_give_no_pauses_are_named(load, times, cause):
     session = timed(load, *times)
     assert session.sizes == [1000, 2000]
     assert cause in session.notes[0] and "pauses between requests are unknown" in session.notes[0]
+
+
+@pytest.mark.parametrize("heading", ["When", "Zeit", "start_time"])
+def test_times_under_an_unknown_heading_are_named(load, heading):
+    session = timed(load, "3/24/2026 9:05", "3/24/2026 9:20", heading=heading)
+    [note] = session.notes
+    assert f"{heading!r} was not read" in note and "head it time" in note
 
 
 def test_a_spreadsheets_pauses_get_the_cache_that_outlasts_them(load):

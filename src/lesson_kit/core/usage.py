@@ -52,7 +52,8 @@ class Usage(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
         )
 
 
-class _CacheCreation(msgspec.Struct, gc=False):
+class CacheCreation(msgspec.Struct, gc=False):
+    ephemeral_5m_input_tokens: Tokens | None = None
     ephemeral_1h_input_tokens: Tokens | None = None
 
 
@@ -70,7 +71,7 @@ class ApiUsage(msgspec.Struct, gc=False):
     input_tokens: Tokens | None = None
     cache_creation_input_tokens: Tokens | None = None
     cache_read_input_tokens: Tokens | None = None
-    cache_creation: _CacheCreation | None = None
+    cache_creation: CacheCreation | None = None
     output_tokens: Tokens | None = None
     output_tokens_details: _OutputDetails | None = None
     server_tool_use: _ServerToolUse | None = None

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
 from itertools import islice
@@ -17,7 +17,7 @@ from msgspec.json import Decoder
 from msgspec.structs import asdict, replace
 
 from lesson_kit.core.turn import MAIN, thread_name
-from lesson_kit.core.usage import INPUT_PARTS, ApiUsage, Tokens, Usage, with_refusals
+from lesson_kit.core.usage import INPUT_PARTS, ApiUsage, CacheCreation, Tokens, Usage, with_refusals
 from lesson_kit.extras.logs.reading import (
     NOTHING,
     UNREADABLE,
@@ -29,9 +29,9 @@ from lesson_kit.extras.logs.reading import (
     decode_blocks,
     entries,
     first_size,
+    known_counts,
     posix_time,
     stated_change,
-    usage_reader,
 )
 
 # No real text has this many characters to a token, and no tool call has so little around it.
@@ -41,14 +41,19 @@ LONGEST_EMPTY_SIGNATURE = 540
 
 _UNCOUNTED, _INPUT = Usage(), attrgetter(*INPUT_PARTS)
 _USER_MESSAGES = (b'{"role":"user"', b'{"role": "user"')
-_TYPES = ("assistant", "user", "result", "cost-state")
+_TOTALS = ("result", "cost-state")
+_TYPES = ("assistant", "user", *_TOTALS)
 # Attachments, and fields of them, that are kept for Claude Code itself and never sent.
 _UNSENT = {"prompt_snapshot", "deferred_tools_record", "hook_system_message", "command_permissions"}
 _UNSENT_FIELDS = {"stdout", "stderr", "command", "names", "addedNames", "addedTypes", "base64"}
 
 
-class _KnownUsage(ApiUsage, forbid_unknown_fields=True, gc=False):
+class _KnownLifetimes(CacheCreation, forbid_unknown_fields=True, gc=False):
     pass
+
+
+class _KnownUsage(ApiUsage, forbid_unknown_fields=True, gc=False):
+    cache_creation: _KnownLifetimes | None = None
 
 
 class _Message(msgspec.Struct, gc=False):
@@ -57,8 +62,12 @@ class _Message(msgspec.Struct, gc=False):
     content: Raw = NOTHING
     stop_reason: str | None = None
     stop_details: dict[str, Any] | None = None
-    usage: Raw = NOTHING
+    usage: _KnownUsage = msgspec.field(default_factory=_KnownUsage)
     diagnostics: Any = None
+
+
+class _AnyMessage(_Message, gc=False):
+    usage: Any = None
 
 
 class _ModelTotal(msgspec.Struct, rename="camel", gc=False):
@@ -69,14 +78,8 @@ class _ModelTotal(msgspec.Struct, rename="camel", gc=False):
     web_searches: Tokens = msgspec.field(default=0, name="webSearchRequests")
 
 
-class _TotalLine(msgspec.Struct, gc=False):
-    modelUsage: dict[str, _ModelTotal] | None = None
-    totalCostUSD: Annotated[float, msgspec.Meta(ge=0, le=10**9)] | None = None
-    usage: ApiUsage | None = None
-
-
 class _Line(msgspec.Struct, kw_only=True, gc=False):
-    """As much of a line as totals need. Transcripts use camelCase, and stream-json snake_case."""
+    """As much of a reply as totals need. Transcripts use camelCase, and stream-json snake_case."""
 
     # Fields decode fastest in the order in which they are written.
     isSidechain: bool | None = None
@@ -89,7 +92,12 @@ class _Line(msgspec.Struct, kw_only=True, gc=False):
     parent_tool_use_id: str | None = None
 
 
-class _WholeLine(_Line, gc=False):
+class _WholeLine(_Line, kw_only=True, gc=False):
+    message: _AnyMessage | None = None
+    data: Raw = NOTHING
+    modelUsage: dict[str, _ModelTotal] | None = None
+    totalCostUSD: Annotated[float, msgspec.Meta(ge=0, le=10**9)] | None = None
+    usage: ApiUsage | None = None
     subtype: str | None = None
     cwd: str | None = None
     uuid: str | None = None
@@ -106,14 +114,14 @@ class _Progress(msgspec.Struct, gc=False):
     message: _WholeLine
 
 
-class _ProgressLine(msgspec.Struct, gc=False):
-    data: _Progress
+_decode_line, _decode_whole_line = Decoder(_Line).decode, Decoder(_WholeLine).decode
 
 
 def read(lines: Iterable[bytes], log: Log, *, parts: bool) -> None:
     """Fill `log`. Without `parts`, the user's lines are not even parsed: they hold no usage."""
     reader = _Reader(log, Inbox(log) if parts else None)
-    for _ in entries(lines, reader.add_line, log, _TYPES, () if parts else _USER_MESSAGES):
+    add, passing_over = (reader.add_line, ()) if parts else (reader.skim_line, _USER_MESSAGES)
+    for _ in entries(lines, add, log, _TYPES, passing_over):
         pass
     for reply in reader.latest.values():
         reply.finish()
@@ -123,9 +131,9 @@ def read(lines: Iterable[bytes], log: Log, *, parts: bool) -> None:
         log.notes.append(f"{Path(log.file).name} is only a sum: use --output-format stream-json.")
 
 
-def _subagents_line(line: _Line, raw: bytes) -> _Line:
+def _subagents_line(line: _WholeLine) -> _WholeLine:
     try:
-        progress = msgspec.json.decode(raw, type=_ProgressLine).data
+        progress = msgspec.json.decode(line.data, type=_Progress)
     except UNREADABLE:  # most progress is not a subagent's
         return line
     time = progress.message.timestamp or line.timestamp
@@ -136,26 +144,24 @@ class _Unfinished(msgspec.Struct, gc=False):
     """A request whose reply may go on in later lines, each with one block of its content."""
 
     request: Record
-    usage: ApiUsage  # the fullest so far
+    usage: _KnownUsage  # the fullest so far
     last: _Message
     contents: list[Raw]
 
-    def take(self, message: _Message, read_usage: Callable[[Raw], ApiUsage]) -> bool:
+    def take(self, message: _Message) -> bool:
         """Add the next line, unless it belongs to another request.
 
         A gateway can give every reply the same id, but one reply's lines agree on its input.
         """
-        if message.usage != self.last.usage:  # most lines only repeat it
-            usage, later = self.usage, read_usage(message.usage)
-            if _INPUT(later) != _INPUT(usage):
-                sizes = first_size(usage.tidy()), first_size(later.tidy())
-                if all(sizes) and sizes[0] != sizes[1]:
-                    return False
-                if not sizes[1]:  # this line knows only the output
-                    later = replace(usage, output_tokens=later.output_tokens)
-            if (later.output_tokens or 0) >= (usage.output_tokens or 0):
-                later.cache_creation = later.cache_creation or usage.cache_creation
-                self.usage = later
+        usage, later = self.usage, message.usage
+        if _INPUT(later) != _INPUT(usage):
+            sizes = first_size(usage.tidy()), first_size(later.tidy())
+            if all(sizes) and sizes[0] != sizes[1]:
+                return False
+            if not sizes[1]:  # this line knows only the output
+                later = replace(usage, output_tokens=later.output_tokens)
+        if (later.output_tokens or 0) >= (usage.output_tokens or 0):
+            later.cache_creation, self.usage = later.cache_creation or usage.cache_creation, later
         if self.last.diagnostics and not message.diagnostics:
             message.diagnostics = self.last.diagnostics
         self.last = message
@@ -186,28 +192,36 @@ class _Reader:
         self.runs: dict[str, int] = {}  # for each of stream-json's session ids
         self.chains: dict[str | None, str] = {}  # the thread of each unnamed subagent's line
         self.unnamed_subagents = 0
-        self._decode = Decoder(_WholeLine if inbox else _Line).decode
-        self._read = usage_reader(_KnownUsage, log)
 
-    def add_line(self, raw: bytes) -> None:
-        line = self._decode(raw)
-        if line.type == "progress":
-            line = _subagents_line(line, raw)
-        if self.inbox and isinstance(line, _WholeLine):
-            self.add_arrival(line, self.inbox)
+    def skim_line(self, raw: bytes) -> None:
+        """`add_line` for totals alone. It is quick for a reply whose counts are all known."""
+        try:
+            line = _decode_line(raw)
+        except msgspec.ValidationError:
+            return self.add_line(raw)
         if line.type == "assistant" and line.message:
             self.add_reply(line, line.message)
-        elif line.type in ("result", "cost-state"):
-            total = msgspec.json.decode(raw, type=_TotalLine)
-            self.add_total(total, line.sessionId or line.session_id or "")
+        elif line.type in _TOTALS or (line.type == "progress" and b'"usage"' in raw):
+            self.add_line(raw)
+
+    def add_line(self, raw: bytes) -> None:
+        line = _decode_whole_line(raw)
+        if line.type == "progress":
+            line = _subagents_line(line)
+        if self.inbox:
+            self.add_arrival(line, self.inbox)
+        if line.type == "assistant" and line.message:
+            line.message.usage = known_counts(line.message.usage, _KnownUsage, self.log)
+            self.add_reply(line, line.message)
+        elif line.type in _TOTALS:
+            self.add_total(line)
 
     def add_reply(self, line: _Line, message: _Message) -> None:
         if message.model == "<synthetic>":  # a local error message
             return
-        thread = self._thread_of(line)
+        thread = self._thread_of(line) if line.isSidechain or line.session_id else MAIN
         reply = self.latest.get(thread)
-        if not (reply and reply.last.id == message.id and reply.take(message, self._read)):
-            usage = self._read(message.usage)
+        if not (reply and reply.last.id == message.id and reply.take(message)):
             if reply:
                 reply.finish()
             time = posix_time(line.timestamp)
@@ -220,20 +234,21 @@ class _Reader:
                 request.run, request.gaps = self.runs[line.session_id], ("output",)
             self.log.session_id = line.sessionId or line.session_id or self.log.session_id
             self.log.requests.append(request)
-            reply = self.latest[thread] = _Unfinished(request, usage, message, [message.content])
+            reply = _Unfinished(request, message.usage, message, [message.content])
+            self.latest[thread] = reply
             if self.inbox:
                 self.inbox.deliver(request)
         if self.inbox:
             self.inbox.add_reply(reply.request, decode_blocks(message.content))
 
-    def add_total(self, line: _TotalLine, session_id: str) -> None:
+    def add_total(self, line: _WholeLine) -> None:
         main = replace(line.usage, iterations=None).tidy() if line.usage else None
         sums = tuple(Usage(model=m, **asdict(one)) for m, one in (line.modelUsage or {}).items())
         if main and not sums:
             model = next((reply.last.model for reply in self.latest.values()), None)
             sums = (replace(main, model=model),)
         if any(one.size for one in sums):
-            self.log.totals.append(Total(session_id, sums, main))
+            self.log.totals.append(Total(line.sessionId or line.session_id or "", sums, main))
         self.log.stated_cost = line.totalCostUSD or 0
 
     def add_arrival(self, line: _WholeLine, inbox: Inbox) -> None:
@@ -323,7 +338,7 @@ def subagent_files(log: Log) -> Iterator[Path]:
         yield from sorted(Path(home, "subagents").rglob("agent-*.jsonl"))
     for beside in filter(Path.is_file, sorted(file.parent.glob("agent-*.jsonl"))):
         with beside.open("rb") as lines:
-            first = entries(islice(lines, 10), Decoder(_Line).decode, Log(""))
+            first = entries(islice(lines, 10), _decode_whole_line, Log(""))
             ids = {line.sessionId for line in first}
         if ids & {session_id, file.stem}:
             yield beside

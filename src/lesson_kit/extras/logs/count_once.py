@@ -10,6 +10,7 @@ Two records are one request if they agree on the first of these that both have:
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
+from itertools import chain
 from math import inf
 from operator import attrgetter
 from typing import NamedTuple
@@ -37,13 +38,13 @@ class _Stretch(NamedTuple):
 
 def count_once(logs: list[Log]) -> None:
     """Take the copies out of `logs`, and add what their totals state beyond their requests."""
-    identities = _identities_without_ids(logs)
+    identities = _identities(logs)
     first: dict[Hashable, Record] = {}
     stretches: list[_Stretch] = []
     for log in sorted(logs, key=_claim):
         originals: dict[Record, Record] = {}  # for each copy in this log
-        for request in log.requests + log.extras:
-            original = first.setdefault(request.id or identities[request], request)
+        for request in filter(identities.__contains__, log.requests + log.extras):
+            original = first.setdefault(identities[request], request)
             if original is not request:
                 originals[request] = original
                 _take_fuller_count(original, request)
@@ -77,12 +78,22 @@ def _take_fuller_count(original: Record, copy: Record) -> None:
         original.usage, original.gaps = best.usage, best.gaps
 
 
-def _identities_without_ids(logs: list[Log]) -> dict[Record, Hashable]:
-    """For each record with no id: the id of another record of its request, or else the first."""
-    requests = [request for log in logs for request in log.requests + log.extras]
-    _forget_reused_ids(requests)
-    if all(map(attrgetter("id"), requests)):
-        return {}
+def _identities(logs: list[Log]) -> dict[Record, Hashable]:
+    """For each record that may be a copy, or have one: what all records of its request share."""
+    requests = list(chain.from_iterable(log.requests + log.extras for log in logs))
+    last = dict(zip(map(attrgetter("id"), requests), requests, strict=True))
+    repeats = set(requests).difference(last.values()) if len(last) < len(requests) else ()
+    # Some gateways give every response the same id, which then identifies nothing.
+    reused = {one.id for one in repeats if first_size(one.usage) != first_size(last[one.id].usage)}
+    if not reused and "" not in last:
+        return {record: one.id for one in repeats for record in (one, last[one.id])}
+    for request in requests:
+        request.id = "" if request.id in reused else request.id
+    return _identities_by_marks(logs)
+
+
+def _identities_by_marks(logs: list[Log]) -> dict[Record, Hashable]:
+    """For each record: its id, or that of another record of its request, or else the first."""
     identities: dict[Record, Hashable] = {}
     seen: dict[Hashable, tuple[Record, Marks]] = {}
     marked = [record for log in logs for record in _with_marks(log)]
@@ -94,15 +105,6 @@ def _identities_without_ids(logs: list[Log]) -> dict[Record, Hashable]:
         for mark in filter(None, marks):
             seen.setdefault(mark, (request, marks))
     return identities
-
-
-def _forget_reused_ids(requests: list[Record]) -> None:
-    """Some gateways give every response the same id, which then identifies nothing."""
-    last = {request.id: request for request in requests}
-    repeats = [request for request in requests if last[request.id] is not request]
-    reused = {one.id for one in repeats if first_size(one.usage) != first_size(last[one.id].usage)}
-    for request in requests if reused else ():
-        request.id = "" if request.id in reused else request.id
 
 
 def _with_marks(log: Log) -> Iterator[tuple[Record, Marks]]:

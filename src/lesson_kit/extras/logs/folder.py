@@ -146,12 +146,13 @@ def _items(session: Session) -> Iterator[_Item]:
 
 
 def _sum(items: list[_Item]) -> Json:
-    costs = [item.cost.total for item in items if item.cost is not None]
+    costs = [item.cost.total for item in items if item.charged and item.cost]
+    is_known = all(item.cost is not None for item in items)
     return {
         "requests": sum([item.requests for item in items]),
         "tokens_sent": sum([item.tokens_sent for item in items]),
         "output_tokens": sum([item.output_tokens for item in items]),
-        "cost": tidy_amount(sum(costs, Decimal(0))) if len(costs) == len(items) else None,
+        "cost": tidy_amount(sum(costs, Decimal(0))) if is_known else None,
         "cost_is_lower_bound": any(item.is_lower_bound for item in items),
     }
 

@@ -16,8 +16,8 @@ from lesson_kit.extras.logs.reading import (
     Record,
     decode_blocks,
     entries,
+    known_counts,
     posix_time,
-    usage_reader,
 )
 
 # The other events only repeat the message of a `message_end`.
@@ -41,7 +41,7 @@ class _Message(msgspec.Struct, rename="camel", gc=False):
     content: msgspec.Raw = NOTHING
     model: str | None = None
     response_id: str | None = None
-    usage: msgspec.Raw = NOTHING
+    usage: object = None
     stop_reason: str | None = None
     timestamp: Annotated[float, msgspec.Meta(ge=0, le=10**14)] | None = None  # milliseconds
     tool_call_id: str | None = None
@@ -58,7 +58,7 @@ class _Line(msgspec.Struct, gc=False):
     message: _Message | None = None
     cwd: str | None = None
     summary: str | None = None
-    usage: msgspec.Raw = NOTHING
+    usage: object = None
     model: str | None = None
     modelId: str | None = None
     content: msgspec.Raw = NOTHING
@@ -67,11 +67,11 @@ class _Line(msgspec.Struct, gc=False):
 def read(lines: Iterable[bytes], log: Log, *, parts: bool) -> None:
     log.agent, inbox = "pi", Inbox(log)
     model, run, runs = None, 1, dict[str | None, int]()
-    decode_line, decode_usage = msgspec.json.Decoder(_Line).decode, usage_reader(_Usage, log)
+    decode_line = msgspec.json.Decoder(_Line).decode
 
     def decode(raw: bytes) -> tuple[_Line, _Usage]:
         line = decode_line(raw)
-        return line, decode_usage((line.message or line).usage)
+        return line, known_counts((line.message or line).usage, _Usage, log)
 
     for line, usage in entries(lines, decode, log, _TYPES):
         if line.type == "session":

@@ -90,25 +90,25 @@ def read_responses(lines: Iterable[bytes], log: Log, *, parts: bool) -> None:
         log.notes.append(f"Skipped {several(count, 'usage')} in {Path(log.file).name}. {why}")
 
 
-_BEGUN = re.compile(r"\bturn\W*\d+\W*request\b", re.IGNORECASE)
-_UNSEEN = re.compile(r"\x1b\[[\d;]*m|[\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
+# These are slow to compile, so that is left until a file needs them.
+_BEGUN = r"(?i)\bturn\W*\d+\W*request\b"
+_UNSEEN = r"\x1b\[[\d;]*m|[\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]"
 # 12345, or digits in groups: 12,345, 12.345, 12 345, 1,23,456.
 _COUNT = r"(\d+(?:,\d\d(?=,))*(?:[,.'’٬ ]\d{3}(?!\d))*)"
-_PRINTED = re.compile(
-    rf"\bturn\s+(\d{{1,9}})\s*:\s*request\s+{_COUNT}\s+tokens?,?\s+reply\s+{_COUNT}(?![.,]\d|\w)"
-    r"(?: \((?:run \d+: )?((?:thread|request) \d+)\))?",
-    re.IGNORECASE,
+_PRINTED = (
+    rf"(?i)\bturn\s+(\d{{1,9}})\s*:\s*request\s+{_COUNT}\s+tokens?,?\s+reply\s+{_COUNT}(?![.,]\d|\w)"
+    r"(?: \((?:run \d+: )?((?:thread|request) \d+)\))?"
 )
-_SOURCE_LABEL = re.compile(r"[(,] ?(simulated|projected|reported by the API)\b[^()\n]{0,80}\)")
+_SOURCE_LABEL = r"[(,] ?(simulated|projected|reported by the API)\b[^()\n]{0,80}\)"
 
 
 def read_printed(text: str, log: Log) -> None:
     """Read the lesson's lines from among any other output."""
     # A web page or a chat program may put in other kinds of space, and marks that do not show.
-    text = unicodedata.normalize("NFKC", _UNSEEN.sub("", text))
+    text = unicodedata.normalize("NFKC", re.sub(_UNSEEN, "", text))
     numbers: list[int] = []
     last = None
-    for number, size, reply, thread in _PRINTED.findall(text):
+    for number, size, reply, thread in re.findall(_PRINTED, text):
         # A space groups the reply's digits only if it groups the size's. Else a new number begins.
         sent, output = read_count(size), read_count(reply if " " in size else reply.split(" ")[0])
         if sent is None or output is None or (" " in reply and len(size) <= 3):
@@ -120,9 +120,10 @@ def read_printed(text: str, log: Log) -> None:
             log.requests.append(Record("", usage, gaps=("cache_split",), thread=thread or MAIN))
     if not numbers:
         return
-    rest = _PRINTED.sub(lambda found: "\n" * found[0].count("\n"), text).split("\n")
-    log.notes += skipped([n for n, line in enumerate(rest, 1) if _BEGUN.search(line)], log.file)
-    labels = {SOURCES[label.lower()] for label in _SOURCE_LABEL.findall(text)}
+    rest = re.sub(_PRINTED, lambda found: "\n" * found[0].count("\n"), text).split("\n")
+    damaged = [number for number, line in enumerate(rest, 1) if re.search(_BEGUN, line)]
+    log.notes += skipped(damaged, log.file)
+    labels = {SOURCES[label.lower()] for label in re.findall(_SOURCE_LABEL, text)}
     log.source, log.by_hand = labels.pop() if len(labels) == 1 else "unknown", True
     split_into_runs(log, numbers)
 

@@ -3,19 +3,22 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
 from lesson_kit.core import attribution
+from lesson_kit.core.content import Json
 from lesson_kit.core.prices import add_up
 from lesson_kit.core.session import Agent, Session, Source
 from lesson_kit.core.text import skipped
 from lesson_kit.core.turn import MAIN, Change, Gap, Kind, Part, Parts, Restart, Turn
-from lesson_kit.core.usage import Usage, unknown_counts
+from lesson_kit.core.usage import CacheCreation, Usage, unknown_counts
 
 UNREADABLE = (ValueError, RecursionError, msgspec.DecodeError)
 decode_object = msgspec.json.Decoder(dict).decode
@@ -78,15 +81,15 @@ class Log(msgspec.Struct):
 
     def session(self) -> Session:
         """The session, with only what its totals need."""
-        times = [one.time for one in self.requests + self.extras if one.time and self.dated]
-        start = min(times, default=0)
+        times = filter(None, map(attrgetter("time"), self.requests + self.extras))
+        start = min(times, default=0) if self.dated else 0
         started = datetime.fromtimestamp(start, UTC) if start else None
         turns = [
             Turn(one.usage, (), one.model, seconds=one.time and one.time - start, gaps=one.gaps)
             for one in self.requests
         ]
         session = Session("", self.source, turns, started, unattributed(self.extras))
-        unsure = [request for request in self.requests if "output" in request.gaps]
+        unsure = [one for one in self.requests if "output" in one.gaps]
         session.total_is_stated = bool(unsure) and all(request.covered for request in unsure)
         if session.total_is_stated:
             session.subagent_surplus = unattributed(one for one in self.extras if one.subagent)
@@ -156,25 +159,21 @@ def entries[Entry](
     log.notes += skipped(damaged, log.file)
 
 
-def usage_reader[Counts: msgspec.Struct](
-    shape: type[Counts], log: Log
-) -> Callable[[msgspec.Raw], Counts]:
-    """Decodes a usage, with a note in `log` on each count that `shape` does not know.
+def known_counts[Counts: msgspec.Struct](usage: object, shape: type[Counts], log: Log) -> Counts:
+    """A usage as `shape`, which forbids unknown fields. Each unknown count gets a note in `log`."""
+    with suppress(msgspec.ValidationError):
+        return msgspec.convert(usage or {}, shape)
+    fields = _only(shape, msgspec.convert(usage, dict), log)
+    if isinstance(lifetimes := fields.get("cache_creation"), dict):
+        fields["cache_creation"] = _only(CacheCreation, lifetimes, log)
+    return msgspec.convert(fields, shape)
 
-    `shape` forbids unknown fields, so that an ordinary usage needs no second look.
-    """
-    decode, known = msgspec.json.Decoder(shape).decode, shape.__struct_fields__
 
-    def read(usage: msgspec.Raw) -> Counts:
-        try:
-            return decode(usage)
-        except msgspec.ValidationError:
-            fields = msgspec.json.decode(usage, type=dict | None) or {}
-        for name in unknown_counts({name: fields[name] or None for name in fields}, known):
-            log.notes += [] if (note := unknown_count(name)) in log.notes else [note]
-        return msgspec.convert({name: fields[name] for name in known if name in fields}, shape)
-
-    return read
+def _only(shape: type[msgspec.Struct], fields: Json, log: Log) -> Json:
+    known = shape.__struct_fields__
+    for name in unknown_counts({name: fields[name] or None for name in fields}, known):
+        log.notes += [] if (note := unknown_count(name)) in log.notes else [note]
+    return {name: fields[name] for name in known if name in fields}
 
 
 def unknown_count(name: str) -> str:

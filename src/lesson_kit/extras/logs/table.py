@@ -7,7 +7,7 @@ from typing import get_args
 import msgspec
 
 from lesson_kit.core.errors import KitError
-from lesson_kit.core.sheets import read_sheet, read_times
+from lesson_kit.core.sheets import Sheet, read_sheet, read_times
 from lesson_kit.core.text import csv_cell, read_count, read_number, shorten
 from lesson_kit.core.turn import MAIN, Gap, Restart, thread_name
 from lesson_kit.core.usage import Usage
@@ -73,9 +73,7 @@ def read(text: str, log: Log) -> bool:
     for row in rows:
         log.source = SOURCES.get(row.cells.get("source", "").lower(), log.source)
         log.stated_cost += row.decimal("cost", sheet.delimiter) or 0
-    for heading, column in zip(sheet.headings, columns, strict=True):
-        if not column and re.search(r"\w.?tokens", heading, re.IGNORECASE):
-            log.notes.append(unknown_count(heading))
+    log.notes += _columns_left_out(sheet, columns)
     has_cache = bool({"read", "written", "5m", "1h"} & set(columns))
     requests = {row: row.request(has_cache, sheet.delimiter) for row in rows}
     _put_in_order(requests, log)
@@ -83,6 +81,20 @@ def read(text: str, log: Log) -> bool:
     if not has_cache and "size" not in columns:
         log.notes.append("With no cache columns, the input count is taken as the whole size.")
     return True
+
+
+def _columns_left_out(sheet: Sheet, columns: list[str | None]) -> Iterator[str]:
+    """A note on each unknown column that may hold counts, or the only times."""
+    has_times = bool({"time", "seconds"} & set(columns))
+    for index, (heading, column) in enumerate(zip(sheet.headings, columns, strict=True)):
+        cells = (row[index] for row in sheet.rows.values())
+        if not column and re.search(r"\w.?tokens", heading, re.IGNORECASE):
+            yield unknown_count(heading)
+        elif not column and not has_times and any(re.search(r"\d:\d\d", cell) for cell in cells):
+            yield (
+                f"The column {shorten(heading, 40)!r} was not read, so the pauses between requests "
+                "are unknown. If it says when each request was sent, head it time."
+            )
 
 
 def _summary_word(cells: list[str], turn: str) -> str:
@@ -247,7 +259,7 @@ def _times(cells: list[str], log: Log) -> list[float]:
     posix = [[time.timestamp() for time in one] for one in readings]
     pauses = {tuple(time - one[0] for time in one) for one in posix}
     if len(pauses) != 1 or not re.search(r"\d[:T]\d", cells[0]):
-        cause = "may put the day or the month first" if dated[1:] else "are not all times of day"
+        cause = "may put the day or the month first" if dated[1:] else "could not all be read"
         log.notes.append(
             f"The times, such as {shorten(max(cells), 30)!r}, {cause}, so the pauses between "
             f"requests are unknown. To have them read, write each time as {_A_TIME}."
