@@ -268,6 +268,15 @@ def answer(tools, **options):
     return json.dumps({"jsonrpc": "2.0", "id": 2, "result": {"tools": tools}}, **options)
 
 
+@pytest.mark.parametrize(
+    "around", ["```json\n{}\n```", "> inspector 1.0\n{}", "\x1b[32m{}\x1b[0m"], ids=ascii
+)
+def test_tools_among_other_text_say_that_they_were_counted_as_text(saved, around):
+    file = saved(around.format(answer(MCP_TOOLS, indent=2)), "tools.txt")
+    assert not count_file(file).parts and "counted as plain text" in str(count_file(file))
+    assert "plain text" not in str(count_file(file, as_text=True))
+
+
 GREETING = '{"jsonrpc":"2.0","id":1,"result":{"capabilities":{"tools":{}}}}'
 
 

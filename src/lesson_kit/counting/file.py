@@ -29,6 +29,7 @@ EXACT_UP_TO_BYTES = 500_000
 _SAMPLES, _LONGEST_PIECE_BYTES = 1000, 500_000
 _MEDIA = (".pdf", ".png", ".jpg", ".jpeg", ".gif", ".webp")
 _LISTS_TOOLS = re.compile('.*"inputSchema"')
+_AMONG_TEXT = "Its tools were counted as plain text. To price each tool, save only their JSON."
 _AS_TEXT = "To count the file as plain text, add --as-text (in Python, as_text=True)."
 
 
@@ -44,6 +45,7 @@ class FileCount:
     budget: int
     window: int
     parts: tuple[tuple[str, int], ...] = ()  # of a request or a tool list, the largest first
+    note: str = ""
 
     @property
     def budget_share(self) -> float:
@@ -155,7 +157,7 @@ class FileCount:
             f"  {self.budget_share:,.1%} of the {self.budget:,} budget, "
             f"{self.window_share:,.1%} of the {self.window:,} window\n"
             f"  {dollars(self.cost)} over {turns}, {cached}\n"
-            f"  {self.advice}"
+            f"  {self.advice}" + (self.note and f"\n  {self.note}")
         )
 
 
@@ -200,7 +202,8 @@ def count_file(
         counted = sum(tokens for _, tokens in parts), characters, False
     else:
         counted = _count_as_text(file, models.claude(model).family, exact=exact)
-    return FileCount(str(path), *counted, model, turns_left, used, budget, window, parts)
+    note = _AMONG_TEXT if not (parts or as_text) and '"inputSchema"' in _start(file) else ""
+    return FileCount(str(path), *counted, model, turns_left, used, budget, window, parts, note)
 
 
 def _ranked_parts(body: Json, file: Path) -> tuple[tuple[str, int], ...]:
@@ -213,9 +216,13 @@ def _ranked_parts(body: Json, file: Path) -> tuple[tuple[str, int], ...]:
     return tuple(sorted(shown, key=lambda part: -part[1]))
 
 
+def _start(file: Path) -> str:
+    return next(filter(str.strip, _pieces(file, 20_000)), "").lstrip()
+
+
 def _saved_request(file: Path) -> tuple[Json, int]:
     """The request or list of tools in the file, as a body, and its characters; else nothing."""
-    start = next(filter(str.strip, _pieces(file, 20_000)), "").lstrip()
+    start = _start(file)
     is_json = start.startswith(("{", "["))
     if not (is_json or '"jsonrpc"' in start) or file.stat().st_size > MAX_BODY_BYTES:
         return {}, 0
