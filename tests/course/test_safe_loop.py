@@ -71,6 +71,16 @@ MUTANTS = {
         ["several calls"],
         "separate messages",
     ),
+    "runs each call twice": (
+        ["    try:\n", "    try:\n        tools[call.name](**call.input)\n"],
+        ["an ordinary job", "several calls"],
+        "one call twice",
+    ),
+    "lets one failure stand for all the calls": (
+        [RESULTS, f'        results[-1]["is_error"] |= results[0]["is_error"]\n{RESULTS}'],
+        ["a tool fails"],
+        "that one worked",
+    ),
     "drops thinking": (
         ["response.content})", '[b for b in response.content if b.type != "thinking"]})'],
         ["a thinking block"],
@@ -205,7 +215,7 @@ def test_a_request_in_any_words_gets_no_second_chance_as_a_reminder():
 
 def test_every_trial_has_a_mutant():
     caught = {name for _, failed, _ in MUTANTS.values() for name in failed}
-    assert set(NAMES) - caught == {"an ordinary job"}
+    assert caught == set(NAMES)
     assert "an ordinary job" in faults(mutant("return text_of(response)", "return response"))
 
 

@@ -189,6 +189,8 @@ def _results_hold(*expected: str) -> Callable[[Run], str | None]:
     def fault(run: Run) -> str | None:
         if len(run.requests) < 2:
             return None
+        if len(set(run.calls)) < len(run.calls):
+            return "Your agent ran one call twice. With a refund, the customer would get two."
         if len(run.results) != len(expected):
             return f"Your agent sent {len(run.results)} tool results, not {len(expected)}."
         for result, words in zip(_in_call_order(run), expected, strict=True):
@@ -252,6 +254,8 @@ def _error_reported(run: Run) -> str | None:
         return None
     if not any(one.get("is_error") and text_of(one.get("content")) for one in run.results):
         return 'Your agent went on, but its result needs `"is_error": True` and the reason as text.'
+    if ("find_parcel", 7) in run.calls and all(one.get("is_error") for one in run.results):
+        return "Your agent sent an error for the second call too, but that one worked."
     return None
 
 
