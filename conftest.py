@@ -10,6 +10,16 @@ for variable in [name for name in os.environ if name.startswith(("ANTHROPIC_", "
 os.environ["MPLBACKEND"] = "agg"
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_cmdline_main(config):
+    """The whole suite runs on several cores, unless `-n 0` says otherwise."""
+    option = config.option
+    is_whole = not (option.file_or_dir or option.usepdb or hasattr(config, "workerinput"))
+    if is_whole and config.pluginmanager.hasplugin("xdist") and option.numprocesses is None:
+        option.numprocesses, option.maxprocesses, option.dist = "logical", 4, "worksteal"
+    return (yield)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def empty_home(tmp_path_factory):
     """The SDK also looks for credentials on disk."""
