@@ -90,8 +90,8 @@ def test_mypy_catches_a_misspelt_name_and_a_wrong_type(tmp_path):
 
 
 def test_every_public_function_has_an_example():
-    public = [getattr(kit, name) for name in kit.__all__]
-    for module in (kit.mini, kit.plot, kit.flood):
+    public = [*(getattr(kit, name) for name in kit.__all__), *vars(kit.plot).values()]
+    for module in (kit.mini, kit.flood):
         public += [getattr(module, name) for name in module.__all__]
     functions = filter(inspect.isfunction, public)
     assert [one.__name__ for one in functions if ">>>" not in (one.__doc__ or "")] == []
