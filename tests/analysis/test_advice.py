@@ -339,3 +339,69 @@ def test_a_classifier_ends_with_one_breakpoint_after_its_instructions(marks, clo
     assert ("system[0]", "5m") in end.marks
     assert len(advice) <= 1
     assert all(turn.usage.cache_read_input_tokens > 2000 for turn in run.session.turns[1:])
+
+
+@pytest.mark.parametrize("clock", ["system", "first"])
+def test_a_clock_still_breaks_the_cache_once_the_compactions_are_gone(clock):
+    *_, advice = follow(Agent(budget=5500, summary=1500, clock=clock))
+    assert [text.partition(":")[0] for text in advice] == [
+        "Compact less often",
+        "Avoid cache misses",
+    ]
+
+
+def test_a_restart_is_found_after_the_tools_came_back_to_their_first_order():
+    assert len(rehearse(turns=12, budget=5500, summary=1500, shuffles_tools=True).threads) == 1
+
+
+def test_the_remedies_hold_the_placement_that_the_advice_gives():
+    session = rehearse(**MANY, task=2000, marks=())
+    best = max(row.saved for row in ranked_remedies(session) if row.kind == "cache")
+    assert advise(session)[0].saved == best
+    assert best > session.cost - kit.what_if(session, cache="5m").cost
+
+
+def test_a_table_of_a_classifier_with_no_cache_is_not_called_nothing_to_fix(tmp_path):
+    def advice_for(rows):
+        table = tmp_path / "usage.csv"
+        heading = "conversation,model,input_tokens,cache_read_input_tokens,output_tokens\n"
+        lines = (f"c{n},{kit.MODEL},{sent},{read},5\n" for n, (sent, read) in enumerate(rows))
+        table.write_text(heading + "".join(lines), encoding="utf-8")
+        return advise(kit.load(table))
+
+    first = advice_for([(6000 + 37 * n, 0) for n in range(12)])[0]
+    assert re.match(r"Look for a shared prefix: saves up to .*kit.watch.*system\[-1\]", first.text)
+    assert advice_for([(2000 + 37 * n, 4000) for n in range(12)]) == []
+
+
+def test_two_kinds_of_request_each_get_the_breakpoint_that_they_have_a_block_for():
+    client, session = kit.watch(kit.connect(script=lambda request: Reply("Yes.")))
+    prose, texts = BENCH["prose"], BENCH["texts"]
+    for number in range(4):
+        for system in (texts(prose(900, "route")), texts("You help.", prose(1500, "answer"))):
+            asked = [{"role": "user", "content": f"Ticket {number}"}]
+            client.messages.create(model=kit.MODEL, max_tokens=99, system=system, messages=asked)
+    assert re.search(r"system\[0\] and system\[1\] .* no such block", advise(session)[0].text)
+
+
+def test_a_chat_that_keeps_only_the_question_of_each_message_is_one_conversation():
+    def answer(request):
+        return Reply(BENCH["prose"](300, len(request["messages"])))
+
+    client, session = kit.watch(kit.connect(script=answer))
+    history = []
+    for number in range(10):
+        question = f"Question {number}?"
+        asked = {"role": "user", "content": f"It is 10:0{number}. {question}"}
+        reply = client.messages.create(model=kit.MODEL, max_tokens=999, messages=[*history, asked])
+        history += [{"role": "user", "content": question}]
+        history += [{"role": "assistant", "content": reply.content[-1].text}]
+    assert len(session.threads) == 1
+    assert "earlier messages changed" in advise(session)[0].text
+
+
+def test_the_model_that_a_loop_already_uses_changes_nothing():
+    session = rehearse(budget=7000, turns=14, result=700)
+    assert kit.what_if(session, model=kit.MODEL).sizes == session.sizes
+    own = next(row for row in kit.plan(session).rows if row["model"] == kit.MODEL)
+    assert own["session_cache"] == session.cost

@@ -7,7 +7,7 @@ import pytest
 
 import lesson_kit as kit
 from lesson_kit.analysis.estimate import pencil_rule
-from lesson_kit.analysis.what_if import overflow
+from lesson_kit.analysis.window import overflow
 
 
 def test_each_turn_adds_a_reply_and_a_result():

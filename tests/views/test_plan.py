@@ -289,3 +289,17 @@ def test_a_logs_text_stays_text_and_an_unknown_price_is_unknown(browser):
     assert "unknown a month" in choose(page)
     assert bill_of(session, 1) in choose(page, model=OPUS)
     page.close()
+
+
+def test_a_session_too_long_for_a_page_is_refused_but_still_gets_its_table(monkeypatch, tmp_path):
+    monkeypatch.setattr("lesson_kit.views.plan.MOST_ON_A_PAGE", 10)
+    plan = kit.plan(kit.estimate(11))
+    with pytest.raises(kit.KitError, match="can hold 10 requests"):
+        plan.save(tmp_path / "plan.html")
+    assert not list(tmp_path.iterdir())
+    assert row_of(plan.rows, OPUS)["session_no_cache"] == kit.estimate(11).cost
+
+
+def test_three_models_with_one_tokenizer_are_listed_with_one_and():
+    said = kit.plan(kit.estimate(model="claude-haiku-4-5")).whose_counts
+    assert "on claude-opus-5-5, claude-sonnet-5-6 and claude-haiku-5-5." in said

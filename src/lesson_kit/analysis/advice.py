@@ -19,7 +19,7 @@ from lesson_kit.core import settings
 from lesson_kit.core.session import Session, checked
 from lesson_kit.core.settings import Changes
 from lesson_kit.core.text import dollars, printable, several, shorten
-from lesson_kit.core.turn import prefix_in
+from lesson_kit.core.turn import MAIN, prefix_in
 
 SMALL = Decimal("0.05")  # a share of the bill that is not worth a change
 HEAVY_PREFIX, PREFIX_SLICE = 20_000, 10_000
@@ -85,7 +85,9 @@ class Diagnosis:
             return [advice for advice in found if advice.saved >= self._least]
 
         others = worthwhile(*self._prefix(), *self._results(), *self._frequent_compactions())
-        wastes = sorted([*self._gap(), *others], key=lambda advice: -advice.saved)
+        wastes = sorted(
+            [*self._gap(), *self._unseen_start(), *others], key=lambda advice: -advice.saved
+        )
         wastes += worthwhile(*self._long_history())
         # A cheaper model nearly always saves money, but using a good one is no waste by itself.
         return wastes and wastes + worthwhile(self._cheaper_model())
@@ -124,15 +126,26 @@ class Diagnosis:
         kind: AdviceKind = "cache_miss" if findings[0].is_a_miss else "cache"
         return self._advice(kind, findings[0].title, saved, *said)
 
+    def _unseen_start(self) -> Iterator[Advice]:
+        hoped = self.floor.if_starts_are_shared()
+        if self.floor.steady.cost - hoped.cost >= self._least:
+            said = [wording.UNSEEN_START, *wording.breakpoints(self._source, hoped.changes)]
+            said += wording.assumed_of_times(self._source)
+            title, saved = "Look for a shared prefix", self.cost - hoped.cost
+            yield self._advice("cache", title, saved, *said, sure=False)
+
     def _unexplained(self) -> Advice:
         misses = self.floor.unexplained
         cost = sum(filter(None, (miss.cost for miss in misses)), Decimal(0))
         seen = f"{several(len(misses), 'request')} missed the cache"
-        seen += f" (see turn {misses[0].turn:,})." if misses else "."
+        for worst in misses[:1]:
+            thread = "" if worst.thread == MAIN else f" of {shorten(worst.thread, 40)}"
+            seen += f" (see turn {worst.turn:,}{thread})"
         timed = all(miss.pause is not None for miss in misses)
         why = "earlier content changed, or the API dropped the cache early."
         why = why if timed else f"the source has no times, so perhaps the cache expired, or {why}"
-        return self._unknown(cost, f"{seen} The cause is not known: {why}", self._how("edits"))
+        said = f"{seen}. The cause is not known: {why}", self._how("edits")
+        return self._unknown(cost, *said, *wording.assumed_of_text(self._source))
 
     def _unknown(self, gap: Decimal, *sentences: str) -> Advice:
         return self._advice("cache_miss", "Find why the cache misses", gap, *sentences, sure=False)
@@ -153,7 +166,7 @@ class Diagnosis:
             saved = self._saved(Changes(prefix=prefix - PREFIX_SLICE))
             cause = (
                 f"Every request starts with the same {prefix:,} tokens, mostly instructions and "
-                f"tools. Each {PREFIX_SLICE:,} of them cost {dollars(saved)}."
+                "tools."
             )
             title = f"Cut {PREFIX_SLICE:,} tokens from the prefix"
             yield self._advice("prefix", title, saved, cause, self._how("prefix"))

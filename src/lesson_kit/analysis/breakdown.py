@@ -84,8 +84,11 @@ def contents(turns: Sequence[Turn], by: Grouping | Namer = "kind") -> Iterator[d
 
 def tokens_sent_by_kind(session: Session) -> dict[str, int]:
     """How `session.tokens_sent` divides between the kinds."""
-    requests = [held for turns in session.threads.values() for held in contents(turns)]
-    sent: dict[str, int] = {kind: sum(held.get(kind, 0) for held in requests) for kind in KINDS}
+    sent: dict[str, int] = dict.fromkeys(KINDS, 0)
+    for turns in session.threads.values():
+        for held in contents(turns):
+            for kind, tokens in held.items():
+                sent[kind] += tokens
     return {kind: tokens for kind, tokens in sent.items() if tokens}
 
 
@@ -123,6 +126,7 @@ def ranked_calls(session: Session) -> list[Call]:
         call
         for turns in checked(session).threads.values()
         for first, run in unbroken_runs(turns)
+        if any(part.kind == "tool_result" for turn in run for part in turn.added)
         for call in _calls_in(session, run, first)
     ]
     priced = all(call.cost is not None for call in calls)

@@ -15,10 +15,10 @@ from lesson_kit.analysis.replay import (
     compaction_of,
     replay,
 )
-from lesson_kit.analysis.what_if import flagged
+from lesson_kit.analysis.window import flagged
 from lesson_kit.core import models, settings
 from lesson_kit.core.attribution import BYTES_PER_TOKEN
-from lesson_kit.core.cache import Block, PromptCache
+from lesson_kit.core.cache import Block, Lifetime, PromptCache
 from lesson_kit.core.errors import KitError, whole_number
 from lesson_kit.core.saved import shipped
 from lesson_kit.core.session import Agent, Limits, Session
@@ -161,9 +161,12 @@ def estimate(
     return with_shared_prefix(session) if shared_prefix else session
 
 
-def with_shared_prefix(session: Session) -> Session:
-    """The session in a busy service, where another one has always just sent the same prefix."""
-    lifetime = lifetime_of(session.turns)
+def with_shared_prefix(session: Session, lifetime: Lifetime | None = None) -> Session:
+    """The session in a busy service, where another one has always just sent the same prefix.
+
+    Give the cache's `lifetime` if the requests may all have been too small to show it.
+    """
+    lifetime = lifetime or lifetime_of(session.turns)
     if lifetime is None:
         raise KitError('A shared prefix needs a cache; add cache="5m" or "1h" (--cache).')
 

@@ -9,12 +9,13 @@ from lesson_kit.analysis.breakdown import edit_in, unexplained_misses
 from lesson_kit.analysis.openings import (
     Opening,
     first_openings,
+    largest_shared_start,
     opening_of,
     prefix_places,
     repeated_spots,
 )
 from lesson_kit.analysis.replay import breakpoints_of, replay
-from lesson_kit.analysis.what_if import overflow
+from lesson_kit.analysis.window import overflow
 from lesson_kit.core.cache import SECONDS, Lifetime
 from lesson_kit.core.session import Session
 from lesson_kit.core.settings import Changes
@@ -62,6 +63,14 @@ class Floor:
         ends = (recorded, self.steady) if self.unexplained else ()
         without = (p.cost - sum(m.cost or 0 for m in unexplained_misses(p.session)) for p in ends)
         self.cost = min([self.steady.cost, *without])
+
+    def if_starts_are_shared(self) -> Placement:
+        """The best that could be, where neither text nor a hit shows how conversations start."""
+        session, threads = self._session, self._session.threads.values()
+        shown = any(t[0].opening or t[0].usage.cache_read_input_tokens for t in threads)
+        if shown or len(threads) < 2 or session.agent or session.source == "projected":
+            return self.steady
+        return _cheapest(self.steady, self._tried(largest_shared_start(threads), []))
 
     def _tried(
         self, firsts: list[Opening], later: list[Opening], *, steady: bool = False

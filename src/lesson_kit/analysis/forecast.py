@@ -17,7 +17,8 @@ from lesson_kit.analysis.billing import cached_to_its_end, lifetime_of
 from lesson_kit.analysis.breakdown import find_misses
 from lesson_kit.analysis.estimate import SMALL_AGENT, turn_ends
 from lesson_kit.analysis.replay import budget_of, replay
-from lesson_kit.analysis.what_if import assumptions, flagged, with_gaps_filled
+from lesson_kit.analysis.what_if import assumptions, with_gaps_filled
+from lesson_kit.analysis.window import flagged
 from lesson_kit.core.cache import Block, PromptCache
 from lesson_kit.core.errors import KitError, whole_number
 from lesson_kit.core.models import smallest_cacheable

@@ -13,6 +13,7 @@ MOST_SPOTS = 2  # one after what all conversations share, and one after what a u
 # Where advice puts the text that never changes, and the rest of the prefix.
 GATHERED: Spot = ("system", 0, None)
 THE_REST: Spot = ("system", 1, None)
+END_OF_SYSTEM: Spot = ("system", -1, None)
 
 
 class Place(NamedTuple):
@@ -55,7 +56,13 @@ def _assumed(turns: list[Turn], *, steady: bool) -> Opening:
     """With no passages, prefixes of equal size count as the same text, unless they change."""
     prefix = prefix_in(turns[0].added)
     changes = any(turn.changed in ("tools", "system") or not turn.builds_on for turn in turns)
-    return [Place(("system", -1, None), prefix, prefix)] if steady or not changes else []
+    return [Place(END_OF_SYSTEM, prefix, prefix)] if steady or not changes else []
+
+
+def largest_shared_start(threads: Collection[list[Turn]]) -> list[Opening]:
+    """The most that threads with no passages could have in common: their smallest prefix."""
+    tokens = min(prefix_in(turns[0].added) for turns in threads)
+    return [[Place(END_OF_SYSTEM, None, tokens)]] * len(threads)
 
 
 def repeated_spots(openings: Sequence[Opening]) -> list[Spot]:

@@ -131,6 +131,8 @@ def budget_of(session: Session) -> int | None:
 
 def with_own_budget(session: Session, changes: Changes) -> Changes:
     """If sizes change, a session whose budget is known compacts at other turns."""
+    if changes.model and all(turn.model == changes.model for turn in session.turns):
+        changes = changes._replace(model=None)
     resizes = changes._replace(cache=UNCHANGED, breakpoints=None) != Changes()
     if changes.budget is UNCHANGED and resizes and (budget := budget_of(session)):
         changes = changes._replace(budget=budget)
@@ -156,7 +158,7 @@ class _History:
     """
 
     def __init__(self, turns: Sequence[Turn], changes: Changes, compaction: Compaction) -> None:
-        self._turns, self._changes, self._size = turns, changes, 0
+        self._turns, self._changes, self._size = list(turns), changes, 0
         self._added, self._index, self.is_over = _resized(turns, changes), -1, False
         self._postponed: Parts | None = None
         self._compaction, self.budget = compaction, None
@@ -192,6 +194,9 @@ class _History:
             self._postponed = added[:-1] if added and added[-1].kind == "user" else added
             return []
 
+        if self._postponed is not None and not self._turns[index].changed:
+            # The request for a summary is gone, so this one is the first to make its edit.
+            self._turns[index] = replace(self._turns[index], changed=self._turns[index - 1].changed)
         added, restart = self._arrivals(index, due=due)
         if due and not restart:
             asking = self._send(index, (*added, ASKING), None)

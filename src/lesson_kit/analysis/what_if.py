@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from msgspec.structs import replace
 
 from lesson_kit.analysis.billing import lifetime_of
+from lesson_kit.analysis.floor import Floor
 from lesson_kit.analysis.replay import (
     REAL_COMPACTION,
     budget_of,
@@ -15,6 +16,7 @@ from lesson_kit.analysis.replay import (
     recorded_compaction,
     replay,
 )
+from lesson_kit.analysis.window import flagged, overflow
 from lesson_kit.core import models, settings
 from lesson_kit.core.attribution import BYTES_PER_TOKEN
 from lesson_kit.core.cache import Lifetime
@@ -22,7 +24,7 @@ from lesson_kit.core.errors import KitError
 from lesson_kit.core.session import Limits, Session, checked
 from lesson_kit.core.settings import UNCHANGED, CacheSetting, Changes, Limit, Unchanged
 from lesson_kit.core.text import printable
-from lesson_kit.core.turn import MAIN, Part
+from lesson_kit.core.turn import Part
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -98,7 +100,6 @@ def _real_changes(session: Session, changes: Changes) -> Changes:
         changes = changes._replace(
             cap=UNCHANGED if changes.cap == limits.cap else changes.cap,
             budget=UNCHANGED if budget == limits.budget else changes.budget,
-            model=None if changes.model == model else changes.model,
         )
     return changes
 
@@ -178,51 +179,6 @@ def _notes(session: Session, replayed: Session, changes: Changes) -> Iterator[st
             yield f"The window of {changes.model} is unknown, so the requests may not fit."
 
 
-class Overflow(NamedTuple):
-    """A request over its model's window."""
-
-    thread: str
-    turn: int
-    size: int
-    window: int
-    model: str
-
-    @property
-    def label(self) -> str:
-        thread = "" if self.thread == MAIN else f" of {self.thread}"
-        return f"over the window from turn {self.turn:,}{thread}"
-
-    def __str__(self) -> str:
-        return (
-            f"This cannot run: it is {self.label}, a request of {self.size:,} tokens where "
-            f"{self.model} holds {self.window:,}. It is priced as if the window had no limit; "
-            "a budget would keep it inside."
-        )
-
-
-def overflow(session: Session, recorded: Session | None = None) -> Overflow | None:
-    """The first request that is over its model's window, where that window is known."""
-    windows = {model: models.known_window(model) for model in {t.model for t in session.turns}}
-    for turn in recorded.turns if recorded and recorded.source == "reported" else ():
-        # The API took this request, so its sender had a larger window than the listed one.
-        if turn.size > (windows.get(turn.model) or turn.size) and "size" not in turn.gaps:
-            windows[turn.model] = None
-    for index, turn in enumerate(session.turns):
-        window = windows[turn.model]
-        if window and turn.usage.size > window and "size" not in turn.gaps:
-            number = 1 + sum(earlier.thread == turn.thread for earlier in session.turns[:index])
-            return Overflow(turn.thread, number, turn.size, window, turn.model or "")
-    return None
-
-
-def flagged(session: Session, recorded: Session | None = None) -> Session:
-    """Put any overflow in the session's name, which every table and chart shows."""
-    if too_long := overflow(session, recorded):
-        name, notes = f"{session.name} ({too_long.label})", (str(too_long), *session.notes)
-        return replace(session, name=name, plain_name=session.name, notes=notes)
-    return session
-
-
 class Remedy(NamedTuple):
     name: str
     tokens_sent: int
@@ -296,6 +252,11 @@ def ranked_remedies(session: Session) -> list[Remedy]:
     recorded, noticeable = lifetime_of(main), (baseline.cost or Decimal(0)) / 100
     for lifetime, name in _CACHES.items():
         attempt(name, "cache", least=noticeable if lifetime == recorded else None, cache=lifetime)
+    if baseline.cost and not session.agent and session.source != "projected":
+        best = Floor(baseline.session, baseline.cost).best.changes
+        if best.breakpoints:  # only if they save more than each cache above
+            name, better = "cache with the best breakpoints", helpful.get("cache", (noticeable,))[0]
+            attempt(name, "cache", least=better, cache=best.cache, breakpoints=best.breakpoints)
 
     if compaction := usual_compaction(session):
         budget, summary, reread = compaction

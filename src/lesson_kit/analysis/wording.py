@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from lesson_kit.analysis.billing import cached_to_its_end, lifetime_of
 from lesson_kit.analysis.breakdown import SMALLEST_MISS, Cause, edit_in
@@ -12,12 +12,16 @@ from lesson_kit.core.prices import add_up
 from lesson_kit.core.session import Agent, Session
 from lesson_kit.core.settings import Changes
 from lesson_kit.core.text import several
-from lesson_kit.core.turn import Spot
+from lesson_kit.core.turn import Section, Spot
 
 AUTOCOMPACT = range(100_000, 1_000_001)  # the sizes that Claude Code's command takes
 SENT_TOGETHER = (
     "The breakpoints are in the right places, and the cause is not known. Requests that are sent "
     "at the same moment cannot read what the others write, so try sending one of them first."
+)
+UNSEEN_START = (
+    "The source has no text, so it cannot show whether conversations start the same way; "
+    "kit.watch can. This figure holds if they all share as much as the smallest prefix."
 )
 # The SDK's wording stands in where an agent has none.
 _HOW: dict[Agent | None, dict[str, str]] = {
@@ -25,8 +29,8 @@ _HOW: dict[Agent | None, dict[str, str]] = {
         "cache": 'Pass cache_control={{"type": "ephemeral", "ttl": "{0}"}} to messages.create.',
         "no cache": "Remove every cache_control.",
         "edits": "Keep system=, tools=, other settings and earlier messages exactly the same in "
-        "every request of a conversation. Put what changes, such as the time, in the newest "
-        "message.",
+        "every request of a conversation, and drop no old messages. Put what changes, such as the "
+        "time, in the newest message, and leave it there.",
         "one start": "Make system= one block with only the text that is the same in all "
         "conversations, and keep tools= the same. Move the rest, such as the time or a user's "
         "details, into the messages.",
@@ -164,10 +168,18 @@ def breakpoints(source: Session, changes: Changes) -> Iterator[str]:
         yield "Take out the breakpoints that you have, because the API refuses a fifth."
     if marks:
         marker = f'"cache_control": {{"type": "ephemeral", "ttl": "{marks[0][1]}"}}'
-        places = " and ".join(_written(spot) for spot, _ in marks)
+        places = " and ".join(_written(spot) for spot in sorted(dict(marks), key=_position))
         yield f"Put {marker} in {places} (a string must first become a list of one text block)."
+        firsts = [{one.spot for one in turns[0].opening} for turns in source.threads.values()]
+        if not changes.steady and any(one and not one >= dict(marks).keys() for one in firsts):
+            yield "Where a request has no such block, leave that breakpoint out."
     if isinstance(changes.cache, str):
         yield how(source.agent, "cache", changes.cache)
+
+
+def _position(spot: Spot) -> tuple[int, int, int]:
+    section, index, block = spot
+    return get_args(Section).index(section), index, block or 0
 
 
 def _written(spot: Spot) -> str:
@@ -187,7 +199,10 @@ def assumed_of_text(source: Session) -> Iterator[str]:
     if source.agent or source.source == "projected":
         return
     if len(firsts) == 1 and not firsts[0].opening:
-        yield "The source has no text, so this assumes that each request extends the one before."
+        yield (
+            "The source has no text, so this assumes that each request extends the one before. "
+            "To tell conversations apart, record them with kit.watch."
+        )
     elif not all(turn.opening for turn in firsts):
         yield (
             "The source does not show whether conversations start with the same text. This "

@@ -60,7 +60,9 @@ class Changes(NamedTuple):
     def __str__(self) -> str:
         words = []
         for name in ("cap", "cache", "budget"):
-            if (value := getattr(self, name)) is None:
+            if name == "cache" and self.breakpoints:
+                words.append("the best breakpoints")
+            elif (value := getattr(self, name)) is None:
                 words.append(f"no {name}")
             elif value is not UNCHANGED:
                 words.append(f"cache {value}" if name == "cache" else f"{name} {value:,}")

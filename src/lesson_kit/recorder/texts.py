@@ -44,12 +44,14 @@ class Digests:
         self.reply_at = max((n for n, r in enumerate(self.roles) if r == "assistant"), default=0)
 
     def marks(self, reply: object, end: int | None = None) -> list[int]:
-        """Three ways to recognise a reply to `messages[:end]` later, the surest first."""
+        """Four ways to recognise a reply to `messages[:end]` later, the surest first."""
         asked = [m for n, m in enumerate(self.messages[:end]) if self.roles[n] != "assistant"]
         ids = [block["id"] for block in blocks(reply) if block["type"] == "tool_use"]
         # A call's id is unique. Plain text ("Yes.") needs the message that it answered too.
         said = _digest(ids or [asked[-1:], text_of(reply).strip()])
-        return [_digest([asked, said]), _digest(asked), said]
+        # A chat may add a page or the time to its newest message, and keep only the question.
+        without_the_question = _digest([asked[:-1], ids or text_of(reply).strip(), "earlier"])
+        return [_digest([asked, said]), _digest(asked), said, without_the_question]
 
 
 class Passages:

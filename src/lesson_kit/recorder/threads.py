@@ -46,7 +46,8 @@ class Threads:
         for mark in (message.get("id"), *request.marks(message.get("content"))):
             self._replies[mark] = thread, thread.turns
         self._newest[thread.agent] = thread
-        self._unsteady = thread if request.agent != thread.agent else None
+        is_unsteady = request.agent != thread.agent or thread is self._unsteady
+        self._unsteady = thread if is_unsteady else None
         return turn, thread.turns
 
     def _find(self, request: Digests, messages: list[Json], turn: Turn) -> tuple["Thread", Turn]:

@@ -15,9 +15,10 @@ from lesson_kit.analysis.billing import lifetime_of
 from lesson_kit.analysis.estimate import turn_ends, with_shared_prefix
 from lesson_kit.analysis.forecast import forecast
 from lesson_kit.analysis.replay import replay
-from lesson_kit.analysis.what_if import COMPARED_MODELS, overflow, with_gaps_filled
+from lesson_kit.analysis.what_if import COMPARED_MODELS, with_gaps_filled
+from lesson_kit.analysis.window import overflow
 from lesson_kit.core.cache import SECONDS, Lifetime
-from lesson_kit.core.errors import whole_number
+from lesson_kit.core.errors import KitError, whole_number
 from lesson_kit.core.files import PathLike, save_file
 from lesson_kit.core.models import tokenizer_scale
 from lesson_kit.core.prices import tidy_amount
@@ -30,9 +31,11 @@ from lesson_kit.core.turn import prefix_in
 
 DAYS_A_MONTH, MOST_PER_DAY = 30, 10**9
 STOPS = 100  # a page offers every number of turns up to this, and at most as many above it
+MOST_ON_A_PAGE = 3000  # requests; each is replayed for every model and cache
 COLUMNS = ("no_cache", "cache", "shared_prefix")
 
 type Dollars = Decimal | None
+type Case = tuple[str, Session, str]  # a name such as "5m shared", its session and its condition
 
 
 class Offer(NamedTuple):
@@ -53,6 +56,7 @@ class Plan:
         main = self.session.thread()
         self.model, self.cache = str(main[0].model), lifetime_of(self.session.turns)
         self.turns = len(turn_ends(main))
+        self._models = dict.fromkeys([self.model, *COMPARED_MODELS])
         self.first_shown: str = self.cache or "none"  # the cache that the page opens with
         most = max(STOPS, self.turns, min(2 * self.turns, 10 * STOPS))
         above = range(most, STOPS, -math.ceil(most / STOPS))
@@ -74,21 +78,28 @@ class Plan:
 
     @cached_property
     def offers(self) -> dict[str, Offer]:
+        """What the page can show."""
         whole = self.session
+        if len(whole.turns) > MOST_ON_A_PAGE:
+            raise KitError(
+                f"A page can hold {MOST_ON_A_PAGE:,} requests, and this session has "
+                f"{len(whole.turns):,}. Give fewer --turns, or write the table with --csv."
+            )
         if self.stops[-1] > self.turns:
             later = self._longer(self.stops[-1]).thread()[len(whole.thread()) :]
             whole = replace(whole, turns=[*whole.turns, *later])
-        names = dict.fromkeys([self.model, *COMPARED_MODELS])
-        return {model: self._offer(whole, model) for model in names}
+        return {model: self._offer(whole, model) for model in self._models}
+
+    def _replays(self, session: Session, model: str, *caches: Lifetime | None) -> Iterator[Case]:
+        for lifetime in caches:
+            cache = UNCHANGED if lifetime == self.cache else lifetime
+            yield from _cases(replay(session, Changes(model=model, cache=cache)), lifetime)
 
     def _offer(self, whole: Session, model: str) -> Offer:
         costs, conditions = {}, {}
-        for lifetime in (None, *SECONDS):
-            cache = UNCHANGED if lifetime == self.cache else lifetime
-            replayed = replay(whole, Changes(model=model, cache=cache))
-            for name, session, condition in _cases(replayed, lifetime):
-                stretches, conditions[name] = self._stretches(session), condition
-                costs[name] = list(accumulate((one.cost for one in stretches), _add))
+        for name, replayed, condition in self._replays(whole, model, None, *SECONDS):
+            stretches, conditions[name] = self._stretches(replayed), condition
+            costs[name] = list(accumulate((one.cost for one in stretches), _add))
         # A cache changes no sizes, so the last replay stands for all.
         sent = list(accumulate(one.tokens_sent for one in stretches))
         largest, too_long = [one.peak for one in stretches], overflow(replayed, self.session)
@@ -109,15 +120,16 @@ class Plan:
     @cached_property
     def rows(self) -> list[dict[str, Any]]:
         """A row for each model, the cheapest first. Those that cannot run come last."""
-        at, cache, rows = self.stops.index(self.turns), self.cache or "5m", []
-        for model, offer in self.offers.items():
-            costs = [offer.costs[name][at] for name in ("none", cache, f"{cache} shared")]
-            named = list(zip(COLUMNS, costs, strict=True))
+        cache, rows = self.cache or "5m", []
+        for model in self._models:
+            cases = [session for _, session, _ in self._replays(self.session, model, None, cache)]
+            named = [(name, one.cost) for name, one in zip(COLUMNS, cases, strict=True)]
+            fits = not overflow(cases[0], self.session)
             rows.append(
-                {"model": model, "turns": self.turns, "tokens_sent": offer.tokens_sent[at]}
+                {"model": model, "turns": self.turns, "tokens_sent": cases[0].tokens_sent}
                 | {f"session_{name}": cost for name, cost in named}
                 | {f"month_{name}": self.day_and_month(cost)[1] for name, cost in named}
-                | {"sessions_per_day": self.per_day, "cache": cache, "fits": offer.fits[at]}
+                | {"sessions_per_day": self.per_day, "cache": cache, "fits": fits}
                 | {"cost_is_lower_bound": self.session.cost_is_lower_bound}
                 | {"counts_belong_to": self.model, "source": "projected"}
             )
@@ -126,10 +138,10 @@ class Plan:
     @property
     def whose_counts(self) -> str:
         others: dict[float, list[str]] = {}
-        for model in self.offers:
+        for model in self._models:
             others.setdefault(tokenizer_scale(self.model, model), []).append(model)
         return f"The given token counts belong to {self.model}." + "".join(
-            f" The same text is {scale:.2f} times as many tokens on {' and '.join(names)}."
+            f" The same text is {scale:.2f} times as many tokens on {_listed(names)}."
             for scale, names in others.items()
             if scale != 1
         )
@@ -144,10 +156,10 @@ class Plan:
             + ["" if row["fits"] else "over the window"]
             for row in self.rows
         ]
-        conditions = self.offers[self.model].conditions
+        alone, shared = (said for *_, said in self._replays(self.session, self.model, cache))
         notes = paragraphs(
-            f"Cache ({cache}): {conditions[cache]}",
-            f"Shared prefix: {conditions[f'{cache} shared']} Some models need a longer prefix.",
+            f"Cache ({cache}): {alone}",
+            f"Shared prefix: {shared} Some models need a longer prefix.",
             f"{self.whose_counts} Each model gets every request, and is assumed to act the same.",
         )
         return (
@@ -180,16 +192,21 @@ class Plan:
         return self.text
 
 
+def _listed(names: list[str]) -> str:
+    *others, last = names
+    return f"{', '.join(others)} and {last}" if others else last
+
+
 def _add(total: Dollars, more: Dollars) -> Dollars:
     return None if total is None or more is None else tidy_amount(total + more)
 
 
-def _cases(session: Session, lifetime: Lifetime | None) -> Iterator[tuple[str, Session, str]]:
-    """The session alone and, with a cache, among others. Each has a name and a condition."""
+def _cases(session: Session, lifetime: Lifetime | None) -> Iterator[Case]:
+    """The session alone and, with a cache, among others."""
     if lifetime is None:
         yield "none", session, "Every request is paid for in full, with no cache."
         return
-    first, shared = session.thread()[0], with_shared_prefix(session)
+    first, shared = session.thread()[0], with_shared_prefix(session, lifetime)
     found = first.usage.cache_read_input_tokens
     start = f"{found:,} tokens already in the cache" if found else "an empty cache"
     yield lifetime, session, f"This holds if each session starts with {start}."

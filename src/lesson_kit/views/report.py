@@ -98,9 +98,10 @@ class Report:
         size = growth(self._main)
         if len(self.threads) > 1:
             size = f"In “{label(self._main[0].thread)}”, {size.lower()}"
-        if session.peak > max(session.sizes):
-            where = next(turn.thread for turn in session.turns if turn.size == session.peak)
-            size = f"The largest request was {session.peak:,} tokens, in “{label(where)}”. {size}"
+        largest = max(session.turns, key=lambda turn: turn.size)
+        if largest.size > max(turn.size for turn in self._main):
+            where = label(largest.thread)
+            size = f"The largest request was {largest.size:,} tokens, in “{where}”. {size}"
         yield "Size", size
         sent = tokens_sent_by_kind(session)
         sent.setdefault("unexplained", 0)
