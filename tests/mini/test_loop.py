@@ -383,3 +383,11 @@ def test_the_models_notes_between_calls_are_asked_for_and_printed(model, capsys)
     assert "    # In a thought.\n    # In words.\n    list_files\n" in capsys.readouterr().out
     mini.run(client, "Go.", model=SMALL_WINDOW, quiet=True)
     assert "thinking" in requests[0] and "thinking" not in requests[-1]
+
+
+def test_the_notes_say_why_a_run_stopped_until_it_is_resumed(tmp_path):
+    file = tmp_path / "run.jsonl"
+    session = mini.run(kit.connect(), "Count the tests.", max_turns=2, save=file, quiet=True)
+    why = "mini stopped without an answer: it reached its limit on turns, after 2."
+    assert session.notes == kit.load(file).notes == (why,)
+    assert mini.resume().notes == kit.load(file).notes == ()

@@ -62,6 +62,7 @@ class WatchedAgent(Agent):
         session, feed = self.session, self.feed
         self.messages = list(self.checkpoints[-1].messages)
         self._saved_reply = self.checkpoints[-1].reply
+        session.notes = tuple(note for note in session.notes if note != _ending(session))
         self.turns, session.stopped = len(session.turns), None
         self.max_turns = self.turns + self._turns_allowed
         feed.publish("start", "")
@@ -74,14 +75,13 @@ class WatchedAgent(Agent):
             error.add_note("mini.latest().session has the turns so far; mini.resume() carries on.")
             raise
         finally:
-            ending = session.answer or ""
             if session.stopped:
-                session.answer, ending = None, f"mini stopped without an answer: {session.stopped}."
+                session.answer, session.notes = None, (*session.notes, _ending(session))
             save_again(self.client)  # the file says how the run ended
             if session.turns:
                 totals = f"{session.tokens_sent:,} tokens sent, cost {session.cost_text}"
                 feed.publish("note", f"In all: {totals} ({session.provenance})")
-            feed.publish("end", ending)
+            feed.publish("end", _ending(session))
         return session
 
     def ask(self, messages: list[Json], **extra: Any) -> "Message":
@@ -143,3 +143,9 @@ class WatchedAgent(Agent):
         # Counting is slow, and a token is between one and about six bytes long.
         size = len(text.encode())
         return size <= room or (size <= 6 * room and count_text(text, self.model) <= room)
+
+
+def _ending(session: Session) -> str:
+    if session.stopped:
+        return f"mini stopped without an answer: {session.stopped}."
+    return session.answer or ""
