@@ -93,10 +93,12 @@ def test_every_fix_together_is_what_mini_ships_with():
 def test_a_trial_is_not_changed_by_the_trials_before_it(trials):
     """A used worker gives the same memory figure as one that has just started."""
     used = flood.run("heredoc", ["short label"], size=31_000)
-    for worker in flood._idle_workers:
-        worker.kill()
-        worker.wait()
+    first, *others = flood._idle_workers
+    first.kill()
+    first.wait()
+    flood._idle_workers[:] = [first]
     fresh = flood.run("heredoc", ["short label"], size=31_000)
+    flood._idle_workers.extend(others)  # the tests below need not wait for new ones
     assert used.most_memory == pytest.approx(fresh.most_memory, abs=1.5 * MB)
     assert used.most_memory > used.last.published
 
@@ -126,7 +128,7 @@ def wait_until(is_done):
         time.sleep(0.02)
 
 
-@pytest.mark.parametrize("together", [False, True], ids=["run", "run_each"])
+@pytest.mark.parametrize("together", [True, False], ids=["run_each", "run"])
 def test_an_interrupt_stops_the_trial_and_its_command(together, monkeypatch):
     endless = {"job": "output", "size": 10**10, "fixes": flood.FIXES}
     workers, started, take_worker = [], [], flood._worker
