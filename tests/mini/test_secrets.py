@@ -19,6 +19,7 @@ GIVEN_TO_A_NAME = {
         "SECRET_KEY = '@@'",
         'SECRET_KEY = (\n    "@@"\n    "@@"\n)',
         'SECRET_KEY = """@@"""',
+        'SECRET_KEY = (\n    """@@"""\n)',
         'DATABASES = {"default": {"USER": "shop", "PASSWORD": "@@", "PORT": 5432}}',
         'EMAIL_HOST_PASSWORD = os.environ.get("MAIL_PASSWORD", "@@")',
         'key = env("SECRET_KEY", default="@@")',
@@ -34,6 +35,16 @@ GIVEN_TO_A_NAME = {
         'URL = "https://example.com/v1?city=Oslo&api_key=@@&units=si"',
         'BROKER = "redis://:@@@cache:6379/0"',
         'headers = {"Authorization": "Bearer @@", "X-Api-Key": "@@"}',
+        'key = os.environ.get(\n    "SECRET_KEY",\n    "@@",\n)',
+        'password = os.environ.get("DB", "@@")',
+        'password: SecretStr = SecretStr("@@")',
+        'password: str = Field(repr=False, default="@@")',
+        'SECRET_KEY = \\\n    f"@@"',
+        'API_KEYS = {\n    "maps": "@@",\n    "mail": "@@",\n}',
+        'user.set_password("@@")',
+        'requests.get(url, auth=("ann", "@@"))',
+        "# DB_PASSWORD=@@",
+        'INI = """\npassword=@@\n"""',
         'contraseña = "@@"',
         'ПАРОЛЬ = "@@"',
         'İSİM_PASSWORD = "@@"',
@@ -47,6 +58,10 @@ GIVEN_TO_A_NAME = {
         "password: '@@'",
         "password: |\n  @@\nhost: db",
         "secret_key_base: @@",
+        "password:\n  @@\nhost: db",
+        '<%= ENV.fetch("DB_PASSWORD") { "@@" } %>',
+        "command: redis-server --requirepass @@ --port 1",
+        "data:\n  db: @@\nkind: Secret\nmetadata:\n  name: shop",
         "environment:\n  - POSTGRES_PASSWORD=@@",
         "env:\n  - name: DB_PASSWORD\n    value: @@",
         "url: postgres://ann:@@@db:5432/shop",
@@ -60,15 +75,27 @@ GIVEN_TO_A_NAME = {
         'DB_PASS="@@"',
         "mysql --user=ann --password=@@ shop",
         "tool --password @@",
+        "docker login --password @@ -u ann",
+        "mysql -uroot -p@@ shop",
+        "sshpass -p @@ ssh shop",
+        'curl -u ann:@@ -H "PRIVATE-TOKEN: @@" example.com',
     ],
     "Dockerfile": ["ENV DB_PASSWORD @@", "ENV USER=ann DB_PASSWORD=@@ PORT=80"],
     "wp-config.php": ["define( 'DB_PASSWORD', '@@' );", "['password' => '@@'];", "$pw = '@@';"],
     "app.ts": ["const apiKey: string = `@@`;", "const s = process.env.JWT_SECRET || '@@';"],
     "main.go": ['password := "@@"', 'var password string = "@@"'],
+    "db.go": ['var secret = []byte("@@")', 'dsn := "ann:@@@tcp(db:3306)/shop"'],
+    "db.js": ['password: process.env.DB ?? "@@",', 'password:\n  "@@",', '<A apiKey={"@@"} />'],
+    "boot.rb": ['ENV["API_KEY"] ||= "@@"'],
+    "main.rs": ['let password = String::from("@@");', """static TOKEN: &'static str = "@@";"""],
+    "main.tf": ['variable "db_password" {\n  type = string\n  default = "@@"\n}'],
+    "Info.plist": ["<key>API_KEY</key>\n<string>@@</string>"],
+    "users.csv": ['name,Password,city\n"Lee, Ann",@@,Oslo\nBo,,Rome\nCy,@@,Bern'],
+    "vault_pass.txt": ["@@"],
     "wifi.h": ['#define WIFI_PASSWORD "@@"'],
     "web.config": ["<password>@@</password>", '<add key="ApiKey" value="@@" />'],
-    "users.sql": ["CREATE USER ann WITH PASSWORD '@@';"],
-    "README.md": ["Run:\n\n    export API_TOKEN=@@", "password: @@"],
+    "users.sql": ["CREATE USER ann WITH PASSWORD '@@';", "CREATE USER bo IDENTIFIED BY '@@';"],
+    "README.md": ["Run:\n\n    export API_TOKEN=@@", "password: @@", "**Password:** @@"],
     "try.ipynb": [json.dumps({"source": ['client = Client(api_key="@@")\n']})],
 }
 
@@ -145,6 +172,10 @@ ORDINARY = {
         'tokenizer = "cl100k_base"',
         'token_url = "https://example.com/oauth2/token"',
         'password = ""',
+        'NEEDED = [\n    "DB_PASSWORD",\n    "DB_HOST",\n]',
+        'PASSWORD_HASHERS = ["django.contrib.auth.hashers.Argon2PasswordHasher"]',
+        'user.check_password("wrong") or get_secret("name")',
+        "# token = the next word",
         'url = "http://localhost:8000/users/ann@example.com"',
         'slug = "task-0123456789abcdef0123456789"',
     ],
@@ -158,9 +189,20 @@ ORDINARY = {
         "password_min_length: 12",
         "password:\n  length: 12",
         "key: name",
+        "password: ${DB:?is needed}",
+        "password: # set this",
+        "volumes:\n  - $PWD:/app",
     ],
     "log.jsonl": ['{"token":17,"password":null,"secret":{"length":8},"city":"Oslo"}'],
     "run.sh": ['export TOKEN="$CI_TOKEN"', "PASSWORD=$(cat file)"],
+    "get_token.sh": ['PASSWORD="$1"', 'read -p "Password: " word', 'echo "token: $TOKEN"'],
+    "main.tf": ['resource "random_password" "db" {', "password = var.db_password"],
+    "Token.scala": ["def logIn(password: String): Unit"],
+    "003_add_password.sql": ["ALTER TABLE users ADD\n  password TEXT\n", "SET password = :new"],
+    "Form.tsx": ['type={hide ? "password" : "text"}', '<label htmlFor="password">Yours</label>'],
+    "views/passwords/new.html.erb": ['<label for="password">Password</label>'],
+    "keys.ts": ['import codes from "./key-codes"'],
+    "docs/secrets.md": ["    client = Client(api_key=api_key)", "    token = self.current"],
     "docs/auth.md": ["Token: a piece of text.", "Password: the one that you chose."],
     "docs/count_tokens.md": ["max_tokens = 4000\ntoken = next(lexer)"],
     "data/token_usage.csv": ["day,token,tokens\n1,input,4000"],
@@ -183,6 +225,24 @@ def test_a_search_cannot_tell_a_right_guess_from_a_wrong_one(project):
                 for guess in ("plum", "pear")
             )
             assert right == wrong and VALUE not in right
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "guess"),
+    [
+        ("password = '@@' (", {"tests_only": True}, "2027"),  # only a file that is read is skipped
+        ("login = {'password': @@}", {"code_only": True}, "2027"),  # the name is in a string
+        ("pw = '@@'", {}, "cre"),  # a part of the mark
+    ],
+)
+def test_a_search_gives_the_same_result_whatever_the_secret(project, text, options, guess):
+    one, other = (
+        mini.Tools(project({"a.py": text.replace("@@", value)})).call(
+            "search", {"pattern": guess, **options}
+        )
+        for value in (guess * 2, "99999999")
+    )
+    assert one == other
 
 
 SETTINGS = f"\ufeffPASSWORD = '{VALUE}'\r\nFRUIT = 'plum'\r\n"

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from lesson_kit import mini
 from lesson_kit.mini import project as project_module
-from lesson_kit.mini import tools as tools_module
+from lesson_kit.mini import search
 
 SECRET = "hunter2"
 
@@ -243,11 +243,11 @@ def test_search_states_its_total_before_anything_is_cut(project):
 @given(lines=st.lists(st.text("ab ", max_size=4), min_size=1, max_size=8))
 def test_one_pass_finds_the_lines_that_a_search_of_each_would(pattern, lines):
     expected = [number for number, line in enumerate(lines, 1) if re.search(pattern, line)]
-    assert tools_module.Matcher(pattern).line_numbers("\n".join(lines) + "\n") == expected
+    assert search.Matcher(pattern).line_numbers("\n".join(lines) + "\n") == expected
 
 
 def test_a_runaway_pattern_is_stopped(project, monkeypatch):
-    monkeypatch.setattr(tools_module, "SEARCH_SECONDS", 0.1)
+    monkeypatch.setattr(search, "SEARCH_SECONDS", 0.1)
     tools = mini.Tools(project({"a.txt": "a" * 100 + "!"}))
     assert "too slow" in tools.call("search", {"pattern": "^(a|aa)+$"})
 

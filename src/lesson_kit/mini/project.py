@@ -88,18 +88,19 @@ class Project:
 
     def _walk(self, folder: Path, rules: Rules) -> Iterator[tuple[str, Path | None]]:
         """Each name, with None for a file or folder that is left out."""
+        above = f"{self.name(folder)}/".lstrip("/")
         with suppress(PermissionError), os.scandir(folder) as found:
             entries, rules = sorted(found, key=lambda entry: entry.name), rules + _rules_of(folder)
             for entry in (entry for entry in entries if entry.name != "__pycache__"):
-                path, is_folder = folder / entry.name, entry.is_dir()
+                name, is_folder = above + entry.name, entry.is_dir()
                 # A link's target is listed under its own name, if it may be seen at all.
                 is_link = entry.is_symlink() or entry.is_junction()
-                if is_link or self._is_hidden(path, is_folder, rules):
-                    yield self.name(path) + "/" * is_folder, None
+                if is_link or self._is_hidden(name, is_folder, rules):
+                    yield name + "/" * is_folder, None
                 elif is_folder:
-                    yield from self._walk(path, rules)
+                    yield from self._walk(Path(entry.path), rules)
                 elif entry.is_file():
-                    yield self.name(path), path
+                    yield name, Path(entry.path)
 
     def _rules_above(self, target: Path) -> Rules | None:
         """The ignore rules that reach `target`. None if it, or a folder above it, is hidden."""
@@ -108,21 +109,22 @@ class Project:
             rules, path = rules + _rules_of(folder), folder / part
             # Windows and macOS open a file by other spellings, which no rule would match.
             misspelt = path.exists() and part not in (entry.name for entry in folder.iterdir())
-            if misspelt or self._is_hidden(path, path != target or path.is_dir(), rules):
+            if misspelt or self._is_hidden(self.name(path), path != target or path.is_dir(), rules):
                 return None
             folder = path
         return rules
 
-    def _is_hidden(self, path: Path, is_folder: bool, rules: Rules) -> bool:
-        if (path.name.startswith(".") and path.name not in HARMLESS) or path.name in GENERATED:
+    def _is_hidden(self, name: str, is_folder: bool, rules: Rules) -> bool:
+        path, last = f"{self.root.as_posix().rstrip('/')}/{name}", name.rpartition("/")[2]
+        if (last.startswith(".") and last not in HARMLESS) or last in GENERATED:
             return True
-        if is_folder and any(map(os.path.exists, (path / "pyvenv.cfg", path / "conda-meta"))):
+        if is_folder and any(map(os.path.exists, (f"{path}/pyvenv.cfg", f"{path}/conda-meta"))):
             return True
-        if not is_folder and is_key_file(self.name(path)):
+        if not is_folder and is_key_file(name):
             return True
         for folder, spec in reversed(rules):
-            name = _as_git_spells(path.as_posix().removeprefix(folder))
-            if (is_ignored := spec.check_file(name + "/" * is_folder).include) is not None:
+            inside = _as_git_spells(path.removeprefix(folder))
+            if (is_ignored := spec.check_file(inside + "/" * is_folder).include) is not None:
                 return is_ignored
         return False
 

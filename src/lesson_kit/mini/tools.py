@@ -1,36 +1,29 @@
 """What mini can do. A tool that fails gives the model an error to read; it never ends the run."""
 
-import ast
 import copy
 import inspect
-import io
-import math
-import re
-import time
-import tokenize
-import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from itertools import batched, chain
 from typing import Annotated, Any
 
 import msgspec
-import regex
 
 from lesson_kit.core.content import Json
 from lesson_kit.core.errors import KitError, whole_number
-from lesson_kit.core.files import PathLike, no_garbage_collection, not_text, write_whole
+from lesson_kit.core.files import PathLike, not_text, write_whole
 from lesson_kit.core.text import several, shorten
 from lesson_kit.mini import project as files
 from lesson_kit.mini import shell
 from lesson_kit.mini.blanking import BLANK, blanked, secrets_in
+from lesson_kit.mini.search import NOT_PYTHON, Matcher, searchable
 from lesson_kit.mini.streaming import Feed, Tail
 
 type Approve = Callable[[str, Json], bool]
 Line = Annotated[int, msgspec.Meta(ge=1)]
 Limit = Annotated[int, msgspec.Meta(ge=0, le=10_000)]
 
-COMMAND_SECONDS, SEARCH_SECONDS = 120, 5
+COMMAND_SECONDS = 120
 MAX_LISTED = 100
 CHANGING_TOOLS = ("edit_file", "run_command")
 DEFINITIONS: list[Json] = []
@@ -152,18 +145,20 @@ class Tools:
         matcher, found = Matcher(pattern), self.project.files(path, globs)
         counts: Counter[str] = Counter()
         shown: list[str] = []
-        unread, is_plain = 0, re.fullmatch(r"[\w ]+", pattern)
+        unread = 0
         for name, file in found.shown.items():
             try:
-                text = searched = files.text_in(file) or ""
-                if is_plain and pattern not in text:
-                    continue  # parsing and blanking are slow, and cannot put the words there
-                if (code_only or tests_only) and name.endswith((".py", ".pyi")):
-                    searched = _tests_in(text) if tests_only else _code_in(text)
-            except (OSError, KitError, SyntaxError, tokenize.TokenError, RecursionError):
+                text = files.text_in(file) or ""
+            except (OSError, KitError):
                 text, unread = "", unread + 1
-            # Secrets are blanked first, or the count of matches would tell if a guess was right.
-            if text and (numbers := matcher.line_numbers(blanked(searched, file.name))):
+            if not (text and matcher.may_match(text)):
+                continue
+            try:
+                searched = searchable(text, file.name, code_only, tests_only)
+            except NOT_PYTHON:
+                unread += matcher.may_match(blanked(text, file.name))
+                continue
+            if numbers := matcher.line_numbers(searched):
                 counts[name] = len(numbers)
                 if to_show := numbers[: limit - len(shown)]:
                     lines = blanked(text, file.name).split("\n")
@@ -241,76 +236,3 @@ def _checked(method: Callable[..., str], arguments: Json) -> dict[str, Any]:
         except msgspec.ValidationError as error:
             raise KitError(f"{key}: {error}.") from None
     return given
-
-
-def _tests_in(source: str) -> str:
-    """Only the first line of each test, in its place. A fixture or a nested function is no test."""
-    lines = source.split("\n")
-    kept = [""] * len(lines)
-    # Python warns of things in the source, such as a needless backslash.
-    with warnings.catch_warnings(action="ignore"), no_garbage_collection():
-        nodes: list[ast.AST] = [ast.parse(source)]
-    for node in nodes:
-        if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-            nodes += (part for part in ast.iter_child_nodes(node) if not isinstance(part, ast.expr))
-        elif node.name.startswith("test") and not any(map(_is_fixture, node.decorator_list)):
-            kept[node.lineno - 1] = lines[node.lineno - 1]
-    return "\n".join(kept)
-
-
-def _is_fixture(decorator: ast.expr) -> bool:
-    function = decorator.func if isinstance(decorator, ast.Call) else decorator
-    return ast.unparse(function).endswith("fixture")
-
-
-def _code_in(source: str) -> str:
-    """Python without its strings and comments. No line is moved."""
-    lines = source.split("\n")
-    for token in reversed(list(tokenize.generate_tokens(io.StringIO(source).readline))):
-        if token.type in (tokenize.STRING, tokenize.FSTRING_MIDDLE, tokenize.COMMENT):
-            (first, start), (last, end) = token.start, token.end
-            rest = lines[first - 1][:start] + "\n" * (last - first) + lines[last - 1][end:]
-            lines[first - 1 : last] = rest.split("\n")
-    return "\n".join(lines)
-
-
-class Matcher:
-    """A pattern with a time limit, since one such as `(a|aa)+$` can run for years."""
-
-    def __init__(self, pattern: str) -> None:
-        # Compiling has no time limit, and writes out every repeat of a repeated group.
-        copies = math.prod(int(count) or 1 for count in re.findall(r"\)\{(\d+)", pattern))
-        if copies * max(map(int, re.findall(r"[^)]\{(\d+)", pattern)), default=1) > 1_000_000:
-            raise KitError("That pattern repeats too many times; use a simpler one.")
-        try:
-            self._in_line = regex.compile(pattern)
-            self._to_line_end = regex.compile(rf"(?:{pattern})[^\n]*", regex.MULTILINE)
-        except regex.error as error:
-            raise KitError(f"That is not a regular expression: {error}.") from None
-        self._seconds_left: float = SEARCH_SECONDS
-
-    def line_numbers(self, text: str) -> list[int]:
-        deadline = time.monotonic() + self._seconds_left
-        try:
-            return list(dict.fromkeys(self._matches(text.removesuffix("\n"), deadline)))
-        except TimeoutError:
-            raise KitError(
-                "That search is too slow; use a simpler pattern or fewer files."
-            ) from None
-        finally:
-            self._seconds_left = max(0, deadline - time.monotonic())
-
-    def _matches(self, text: str, deadline: float) -> Iterator[int]:
-        """One pass over the whole text is several times faster than a search of each line."""
-        position, number = 0, 1
-        for found in self._to_line_end.finditer(text, timeout=self._seconds_left):
-            number += text.count("\n", position, found.start())
-            position = found.start()
-            if "\n" not in found[0]:
-                yield number
-                continue
-            # The match ran over a line's end, so each of its lines has to match alone.
-            lines = text[text.rfind("\n", 0, position) + 1 : found.end()].split("\n")
-            for offset, line in enumerate(lines):
-                if self._in_line.search(line, timeout=max(0, deadline - time.monotonic())):
-                    yield number + offset
