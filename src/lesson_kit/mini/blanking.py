@@ -93,19 +93,19 @@ NAME_PARTS = [*PASSWORD.split("|"), "pass", "pw", "token", "key", "credential", 
 
 # The ways to write a value.
 STRING = re.compile(
-    r"[\s\\]*?[rbfu@]?"
+    r"[\s\\]*?(?:[rbu@]?|f(?!.{0,200}\{))"  # an f-string with a field is code
     r"(?:(\"{3}|'{3})((?s:.){0,9999}?)\1|(\\?[\"'`])((?:\\.|[^\\\n]){0,9999}?)\3)"
 )
 # Code that leads to a literal: a conversion, or a look-up that has a default.
 LEAD = re.compile(
-    r"[\w.:\[\]]{0,40}(?i:str|string|byte|from)\(|\{(?=[\"'][^\"'\n]*[\"']\})"
+    r"(?:[\w.:\[\]]{0,40}(?i:str|string|byte|from)\(|\{(?=[\"'][^\"'\n]*[\"']\})"
     r"|[\w.]{1,40}\((?:[^()\n]{0,200}default=|\s*[\"'][A-Z_\d]+[\"'],)"
-    r"|[\w.]{1,80}(?:[(\[][^()\n]{0,80}[)\]])? (?:\|\||\?\?|or) "
+    r"|[\w.]{1,80}(?:[(\[][^()\n]{0,80}[)\]])? (?:\|\||\?\?|or) )(?=\s*b?[\"'`])"
 )
 # YAML's value on lines of its own.
 BLOCK = re.compile(r"(?:[|>][-+]?|(?=\n+ +(?:- )?[^\s:#]+(?:\n|$)))\n+( +)(.*(?:\n+\1.*)*)")
 REST_OF_LINE = re.compile(r"(?:(?!# )\S| {1,9}(?![#\s])){0,9999}")
-WORD, QUOTED = re.compile(r"(?!--)[^\s\"'`;&<\\]{0,9999}"), re.compile(r"[^\"'\n]{0,9999}")
+WORD, QUOTED = re.compile(r"[^\s\"'`;&<\\]{0,9999}"), re.compile(r"[^\"'\n]{0,9999}")
 FIELD, NUMBER = re.compile(r"[^\s,{}\[\]]{0,9999}"), re.compile(r"\d{4,}\b")
 NOTHING = re.compile("")
 # next(lexer), self.password, or YAML's !Ref name
@@ -216,7 +216,7 @@ def _literals(text: str, given: re.Match[str], before: str, name: str, path: str
     if not _is_given(text, given, before, name):
         return
     sign, at = given["sign"], given.end()
-    if (lead := LEAD.match(text, at)) and STRING.match(text, lead.end()):
+    if lead := LEAD.match(text, at):
         at = lead.end()
     if text.startswith(("(", "[", "{"), at) and STRING.match(text, at + 1):
         while string := STRING.match(text, at + text.startswith(tuple("([{,:"), at)):
@@ -235,19 +235,20 @@ def _literals(text: str, given: re.Match[str], before: str, name: str, path: str
     elif sign.endswith(">") and sign != "=>":
         yield at, text.index("<", at)
     elif not (given["comma"] or given["call"]):
-        word = _without_quotes(given, before, name, path).match(text, at)
-        value = word[word.lastindex or 0] if word else ""
+        if not (word := _without_quotes(given, before, name, path).match(text, at)):
+            return
         # connect(password=password), in a traceback or a README
-        is_code = value.rstrip(",)") == name or EXPRESSION.fullmatch(value)
-        is_sentence = " " in value and (PROSE.search(path) or CODE.search(path))
-        if word and not (is_code or is_sentence):
+        is_code = word[0].rstrip(",)") == name or EXPRESSION.fullmatch(word[0])
+        is_sentence = re.fullmatch(".* .*", word[0]) and (PROSE.search(path) or CODE.search(path))
+        is_next_option = sign == " " and word[0].startswith("--")
+        if not (is_code or is_sentence or is_next_option):
             yield word.span(word.lastindex or 0)
 
 
 def _without_quotes(given: re.Match[str], before: str, name: str, path: str) -> re.Pattern[str]:
     """How far a value reaches if it has no quotes."""
     is_joined = given[0].endswith("=")  # name=value
-    if CODE.search(path) and not re.fullmatch(r"\s*(#|//|--) ?(export )?", before):
+    if CODE.search(path) and not re.fullmatch(r"\s*((#|//|--) ?)?export |\s*(#|//|--) ?", before):
         # A word is a variable, except in "user=ann;password=..." and in a block of settings.
         return WORD if is_joined and (_in_string(given, before) or not before) else NUMBER
     if given["quote"] not in ("", "**"):  # as in JSON, whose line may go on
