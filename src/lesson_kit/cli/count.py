@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lesson_kit.cli.options import number, option, print_json
+from lesson_kit.cli.options import flag, number, option, print_json
 from lesson_kit.core import settings
 from lesson_kit.core.errors import KitError
 
@@ -31,11 +31,9 @@ def count(
     turns_left: Annotated[str, option("Requests that will carry the file.", "N")] = "20",
     used: Annotated[str, option("What the context holds already.")] = "0",
     budget: Annotated[str, option("The context budget.")] = f"{settings.CONTEXT_BUDGET:,}",
-    exact: Annotated[bool, typer.Option("--exact", help="Do not sample large files.")] = False,
-    as_text: Annotated[
-        bool, typer.Option("--as-text", help="Do not take a request apart.")
-    ] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    exact: Annotated[bool, flag("--exact", "Do not sample large files.")] = False,
+    as_text: Annotated[bool, flag("--as-text", "Do not take a request apart.")] = False,
+    as_json: Annotated[bool, flag("--json", "Print JSON.")] = False,
 ) -> None:
     """Say what each file would add and cost, and whether to send it.
 

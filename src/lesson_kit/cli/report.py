@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Argument
 
-from lesson_kit.cli.options import option, print_json, wrote
+from lesson_kit.cli.options import flag, option, print_json, wrote
 from lesson_kit.core.content import Json
 from lesson_kit.core.errors import KitError
 from lesson_kit.core.text import dollars, printable
@@ -44,7 +44,7 @@ def report(
     path: Annotated[str, Argument(help="A log, a table, a saved or shipped session, or a folder.")],
     csv: Annotated[str | None, option("A row for each request, or session.", "[FILE]")] = None,
     html: Annotated[str | None, option("Write one page with the charts.", "[FILE]")] = None,
-    as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
+    as_json: Annotated[bool, flag("--json", "Print the figures as JSON.")] = False,
     model: Annotated[str | None, option("For requests that name no model.", "ID")] = None,
     since: Annotated[str | None, option("A folder's requests from this day on.", "DATE")] = None,
     until: Annotated[str | None, option("And up to the end of this day.", "DATE")] = None,

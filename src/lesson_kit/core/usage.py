@@ -1,7 +1,6 @@
 """What one request used: three kinds of input, and the output."""
 
-import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from typing import Annotated, Any
 
 import msgspec
@@ -151,7 +150,7 @@ def read_usage(usage: Any) -> Usage:
         reported = msgspec.convert(usage, ApiUsage, from_attributes=True, strict=False)
     except msgspec.ValidationError as error:
         raise KitError(f"That is not a valid usage: {error}.") from None
-    if unknown := unknown_counts(usage, ApiUsage.__struct_fields__):
+    if unknown := _unknown_counts(usage):
         raise KitError(
             f"This usage has {', '.join(unknown)}, which the Anthropic API does not send. Other "
             "libraries count cached tokens in other ways, so pass the API's own usage, or a dict "
@@ -163,19 +162,21 @@ def read_usage(usage: Any) -> Usage:
     return reported.tidy()
 
 
-def unknown_counts(usage: Any, known: Collection[str]) -> list[str]:
+def _unknown_counts(usage: Any) -> list[str]:
     fields: Iterable[tuple[str, object]]
     if hasattr(usage, "keys") or hasattr(usage, "model_dump"):
         fields = dict(usage).items()
     else:
         fields = ((name, getattr(usage, name)) for name in dir(usage) if name[0] != "_")
+    given = (name for name, value in fields if value is not None)
     return [
-        name
-        for name, value in fields
-        if name not in known
-        and value is not None
-        and re.search("token|cache", str(name), re.IGNORECASE)
+        name for name in given if name not in ApiUsage.__struct_fields__ and names_a_count(name)
     ]
+
+
+def names_a_count(field: object) -> bool:
+    name = str(field).lower()
+    return "token" in name or "cache" in name
 
 
 def request_size(usage: object) -> int:

@@ -26,14 +26,13 @@ _TYPES = (*MESSAGES, "compaction", "branch_summary", "usage")
 _STOP_REASONS = {"stop": "end_turn", "toolUse": "tool_use", "length": "max_tokens"}
 
 
-class _Usage(msgspec.Struct, forbid_unknown_fields=True, gc=False):
+class _Usage(msgspec.Struct, gc=False):
     input: Tokens | None = None
     cacheRead: Tokens | None = None
     cacheWrite: Tokens | None = None
     output: Tokens | None = None
     cacheWrite1h: Tokens | None = None
     totalTokens: object = None
-    cost: object = None
 
 
 class _Message(msgspec.Struct, rename="camel", gc=False):

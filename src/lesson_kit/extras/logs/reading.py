@@ -3,7 +3,6 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import groupby
 from operator import attrgetter
@@ -18,7 +17,7 @@ from lesson_kit.core.prices import add_up
 from lesson_kit.core.session import Agent, Session, Source
 from lesson_kit.core.text import skipped
 from lesson_kit.core.turn import MAIN, Change, Gap, Kind, Part, Parts, Restart, Turn
-from lesson_kit.core.usage import CacheCreation, Usage, unknown_counts
+from lesson_kit.core.usage import CacheCreation, Usage, names_a_count
 
 UNREADABLE = (ValueError, RecursionError, msgspec.DecodeError)
 decode_object = msgspec.json.Decoder(dict).decode
@@ -160,20 +159,18 @@ def entries[Entry](
 
 
 def known_counts[Counts: msgspec.Struct](usage: object, shape: type[Counts], log: Log) -> Counts:
-    """A usage as `shape`, which forbids unknown fields. Each unknown count gets a note in `log`."""
-    with suppress(msgspec.ValidationError):
-        return msgspec.convert(usage or {}, shape)
-    fields = _only(shape, msgspec.convert(usage, dict), log)
+    """A usage as `shape`. Each count that it does not know gets a note in `log`."""
+    fields = msgspec.convert(usage or {}, dict)
+    _remove_unknown(fields, shape, log)
     if isinstance(lifetimes := fields.get("cache_creation"), dict):
-        fields["cache_creation"] = _only(CacheCreation, lifetimes, log)
+        _remove_unknown(lifetimes, CacheCreation, log)
     return msgspec.convert(fields, shape)
 
 
-def _only(shape: type[msgspec.Struct], fields: Json, log: Log) -> Json:
-    known = shape.__struct_fields__
-    for name in unknown_counts({name: fields[name] or None for name in fields}, known):
-        log.notes += [] if (note := unknown_count(name)) in log.notes else [note]
-    return {name: fields[name] for name in known if name in fields}
+def _remove_unknown(fields: Json, shape: type[msgspec.Struct], log: Log) -> None:
+    for name in sorted(fields.keys() - shape.__struct_fields__):
+        if fields.pop(name) and names_a_count(name) and unknown_count(name) not in log.notes:
+            log.notes.append(unknown_count(name))
 
 
 def unknown_count(name: str) -> str:
