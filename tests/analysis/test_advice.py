@@ -384,20 +384,29 @@ def test_two_kinds_of_request_each_get_the_breakpoint_that_they_have_a_block_for
     assert re.search(r"system\[0\] and system\[1\] .* no such block", advise(session)[0].text)
 
 
-def test_a_chat_that_keeps_only_the_question_of_each_message_is_one_conversation():
-    def answer(request):
-        return Reply(BENCH["prose"](300, len(request["messages"])))
+def test_a_chat_that_keeps_only_each_question_is_cached_up_to_its_last_reply():
+    prose, texts = BENCH["prose"], BENCH["texts"]
 
-    client, session = kit.watch(kit.connect(script=answer))
-    history = []
-    for number in range(10):
-        question = f"Question {number}?"
-        asked = {"role": "user", "content": f"It is 10:0{number}. {question}"}
-        reply = client.messages.create(model=kit.MODEL, max_tokens=999, messages=[*history, asked])
-        history += [{"role": "user", "content": question}]
-        history += [{"role": "assistant", "content": reply.content[-1].text}]
-    assert len(session.threads) == 1
-    assert "earlier messages changed" in advise(session)[0].text
+    def chat(marks):
+        script, history = lambda request: Reply(prose(300, len(request["messages"]))), []
+        client, session = kit.watch(kit.connect(script=script))
+        for number in range(12):
+            question, page = f"Question {number}?", prose(1000 + 500 * (number % 3), number)
+            asked = {"role": "user", "content": texts(page, question)}
+            body = {"system": texts(prose(900, "rules")), "messages": [*history, asked]}
+            body = BENCH["with_marks"](body, marks)
+            reply = client.messages.create(model=kit.MODEL, max_tokens=2000, **body)
+            history += [{"role": "user", "content": texts(question)}]
+            history += [{"role": "assistant", "content": texts(reply.content[-1].text)}]
+        return session
+
+    before = chat((("system[0]", "5m"),))
+    assert len(before.threads) == 1
+    first = advise(before)[0]
+    assert first.text.startswith("Cache up to the last reply")
+    after = chat(BENCH["following"](Agent(), first.text, before).marks)
+    assert first.saved == pytest.approx(before.cost - after.cost, rel=Decimal("0.05"))
+    assert advise(after) == []
 
 
 def test_the_model_that_a_loop_already_uses_changes_nothing():

@@ -2,11 +2,12 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 
 import msgspec
 
 from lesson_kit.analysis.breakdown import edit_in, ends_with_an_hour
-from lesson_kit.analysis.openings import Opening, opening_of
+from lesson_kit.analysis.openings import LAST_REPLY, Opening, opening_of
 from lesson_kit.core import models
 from lesson_kit.core.attribution import MOST_FRAMING
 from lesson_kit.core.cache import SECONDS, Block, Lifetime, PromptCache
@@ -70,6 +71,7 @@ class ThreadCache:
                 self._lifetime = None
         self._sent: list[Replayed] = []
         self._marked: list[Block] = []  # the breakpoints in the opening
+        self._last_reply: Block | None = None
         self._prefix = (0, 0)
         self._places = [self._prefix]  # pairs of a recorded size and its size in the replay
 
@@ -179,9 +181,22 @@ class ThreadCache:
         turn, place = request.recorded, object()
         request.end = Block(place, request.size)
         blocks = [block for block in self._marked if block.tokens <= request.size]
+        if LAST_REPLY in self._marks and self._sent:
+            blocks += self._replies(request)
         blocks += filter(None, [earlier, Block(place, request.size, self._lifetime)])
         smallest = models.smallest_cacheable(self._changes.model or turn.model)
         return self._rules.send(blocks, size=request.size, smallest=smallest, now=turn.seconds or 0)
+
+    def _replies(self, request: Replayed) -> list[Block]:
+        """The breakpoint on the last reply, after the one before if the request still holds it."""
+        turn, before = request.recorded, self._last_reply
+        newest = takewhile(lambda part: part.kind != "model", reversed(request.added))
+        asked = sum(part.tokens for part in newest if part.kind in ("user", "tool_result"))
+        self._last_reply = Block(object(), request.size - asked, self._marks[LAST_REPLY])
+        is_held = turn.reworded or not (edit_in(turn) or request.restart)
+        if before and is_held and before.tokens <= self._last_reply.tokens:
+            return [Block(before.prefix, before.tokens), self._last_reply]
+        return [self._last_reply]
 
 
 def is_too_small(request: Replayed, changes: Changes) -> bool:

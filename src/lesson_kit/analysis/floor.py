@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from lesson_kit.analysis.breakdown import edit_in, unexplained_misses
 from lesson_kit.analysis.openings import (
+    LAST_REPLY,
     Opening,
     first_openings,
     largest_shared_start,
@@ -101,6 +102,9 @@ class Floor:
                 # The API wants the longer lifetime first.
                 for last in (None, *at_the_end[: index + 1]):
                     yield Changes(cache=last, breakpoints=marks)
+        if not steady and any(turn.reworded for turn in session.turns):
+            for one in lifetimes:
+                yield Changes(cache=None, breakpoints=tuple((s, one) for s in (*spots, LAST_REPLY)))
 
 
 def _has_pauses(session: Session) -> bool:

@@ -14,6 +14,8 @@ MOST_SPOTS = 2  # one after what all conversations share, and one after what a u
 GATHERED: Spot = ("system", 0, None)
 THE_REST: Spot = ("system", 1, None)
 END_OF_SYSTEM: Spot = ("system", -1, None)
+# It moves with the history, and serves a chat that does not keep its newest message as it was sent.
+LAST_REPLY: Spot = ("messages", -2, -1)
 
 
 class Place(NamedTuple):

@@ -7,7 +7,7 @@ from typing import NamedTuple, get_args
 from lesson_kit.analysis.billing import cached_to_its_end, lifetime_of
 from lesson_kit.analysis.breakdown import SMALLEST_MISS, Cause, edit_in
 from lesson_kit.analysis.floor import Placement
-from lesson_kit.analysis.openings import THE_REST
+from lesson_kit.analysis.openings import LAST_REPLY, THE_REST
 from lesson_kit.core.prices import add_up
 from lesson_kit.core.session import Agent, Session
 from lesson_kit.core.settings import Changes
@@ -138,7 +138,7 @@ def _wrong_breakpoints(source: Session, better: Placement) -> Iterator[Finding]:
     passages = [passage for turn in source.turns for passage in turn.opening]
     had = {passage.spot for passage in passages if passage.marked}
     finds_more = read_at_first(better.session) >= read_at_first(source) + SMALLEST_MISS
-    if wanted - had and (passages or finds_more):
+    if wanted - had - {LAST_REPLY} and (passages or finds_more):
         was_read = any(turn.usage.cache_read_input_tokens for turn in source.turns)
         yield Finding(
             "Cache the shared prefix",
@@ -146,7 +146,13 @@ def _wrong_breakpoints(source: Session, better: Placement) -> Iterator[Finding]:
             + ("Each new start pays for it again." if was_read else "So the cache is never read."),
         )
     later = (turn for turns in source.threads.values() for turn in turns[1:])
-    if better.changes.cache and (stuck := sum(not cached_to_its_end(turn) for turn in later)):
+    if LAST_REPLY in wanted:
+        yield Finding(
+            "Cache up to the last reply",
+            "The history does not keep the newest message as it was sent, so the last breakpoint "
+            "belongs just before that message.",
+        )
+    elif better.changes.cache and (stuck := sum(not cached_to_its_end(turn) for turn in later)):
         yield Finding(
             "Move the breakpoints",
             f"In {several(stuck, 'request')}, the history had grown past the last breakpoint, and "
@@ -179,7 +185,7 @@ def breakpoints(source: Session, changes: Changes) -> Iterator[str]:
 
 def _position(spot: Spot) -> tuple[int, int, int]:
     section, index, block = spot
-    return get_args(Section).index(section), index, block or 0
+    return get_args(Section).index(section) + (spot == LAST_REPLY), index, block or 0
 
 
 def _written(spot: Spot) -> str:

@@ -113,6 +113,7 @@ class Turn(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     run: int = 1  # a file can hold several runs of a program, one after another
     subagent: bool = False  # only where the source says so
     changed: Change | None = None
+    reworded: bool = False  # all that it changed was the last message of the request before
     # The prefix taken apart, on a turn that is the first of its thread to send that prefix.
     prefix: tuple[PrefixPart, ...] = ()
     # A thread's first request, passage by passage. After a change or a restart, its prefix alone.

@@ -172,7 +172,9 @@ class Thread:
             if turn.size < self.last.size or len(request.messages) <= len(before.messages):
                 restart = "drop"
         changed = changes[0] if changes else None
-        turn = replace(turn, thread=self.name, restart=restart, changed=changed)
+        earlier = before.messages[:-1]
+        reworded = changes == ["history"] and request.messages[: len(earlier)] == earlier
+        turn = replace(turn, thread=self.name, restart=restart, changed=changed, reworded=reworded)
         return turn, not kept or changed == "model"
 
     def _arrivals(

@@ -4,6 +4,7 @@ import heapq
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 
@@ -41,10 +42,6 @@ class Report:
         self.advice = diagnosis.advice() if diagnosis else []
         self.floor = diagnosis.floor.cost if diagnosis else None
         self.calls, self.misses = ranked_calls(session), find_misses(session)
-        self.threads = {name: _only(session, turns) for name, turns in session.threads.items()}
-        subagents = session.subagents
-        if len(subagents.threads) == 1:  # so what the log's total adds for subagents is its own
-            self.threads[subagents.turns[0].thread] = subagents
         self.restarts = [
             (thread, number, before.size, after.size, RESTARTS[after.restart])
             for thread, turns in session.threads.items()
@@ -61,6 +58,14 @@ class Report:
                 self.verdict = f"The agent did not finish, so this is part of a run. {self.verdict}"
         self.facts = [*self._sizes(), *self._prefix(), *self._other_threads(), *self._events()]
         self.notes = list(dict.fromkeys(filter(None, self._notes())))
+
+    @cached_property
+    def threads(self) -> dict[str, Session]:
+        session, subagents = self.session, self.session.subagents
+        threads = {name: _only(session, turns) for name, turns in session.threads.items()}
+        if len(subagents.threads) == 1:  # so what the log's total adds for subagents is its own
+            threads[subagents.turns[0].thread] = subagents
+        return threads
 
     @property
     def text(self) -> str:
@@ -96,7 +101,7 @@ class Report:
         named = Counter(turn.model or "not named" for turn in session.turns)
         yield "Model", _first_few([name for name, _ in named.most_common()])
         size = growth(self._main)
-        if len(self.threads) > 1:
+        if len(self._main) < len(session.turns):
             size = f"In “{label(self._main[0].thread)}”, {size.lower()}"
         largest = max(session.turns, key=lambda turn: turn.size)
         if largest.size > max(turn.size for turn in self._main):
