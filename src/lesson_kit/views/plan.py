@@ -31,7 +31,7 @@ from lesson_kit.core.turn import prefix_in
 
 DAYS_A_MONTH, MOST_PER_DAY = 30, 10**9
 STOPS = 100  # a page offers every number of turns up to this, and at most as many above it
-MOST_ON_A_PAGE = 3000  # requests; each is replayed for every model and cache
+MOST_ON_A_PAGE = 2000  # requests; each is replayed for every model and cache
 COLUMNS = ("no_cache", "cache", "shared_prefix")
 
 type Dollars = Decimal | None
