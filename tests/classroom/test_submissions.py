@@ -75,7 +75,7 @@ ATTEMPT = "_attempt_2027-01-02-10-11-12_work.ipynb"
         (f"Assignment 1_al12{ATTEMPT}", "ada"),
         (f"Homework_j_smith{ATTEMPT}", "20270010"),
         (f"Homework_smith{ATTEMPT}", "20270011"),
-        (f"week_2_homework_J_Smith{ATTEMPT}", "20270010"),
+        (f"Homework_J_Smith{ATTEMPT}", "20270010"),
         (f"Homework_may{ATTEMPT}", "20270008"),
         ("submitted/1/homework/work.ipynb", "1"),
         ("ADA/assignment-ada2.ipynb", "ada"),
@@ -117,6 +117,8 @@ def test_names_and_ids_among_other_words_give_a_notebook_to_nobody_else(path):
         "Someone Else_2_assignsubmission_file/ada/work.ipynb",
         "elsesomeone_2027_90211_assignment-ada.ipynb",
         f"Homework_jsmith{ATTEMPT}",
+        f"Homework_k_smith{ATTEMPT}",
+        f"week_2_al12{ATTEMPT}",  # is the login `al12` or `2_al12`?
         "Li Wei_34_assignsubmission_file/work.ipynb",  # which of the two?
     ],
 )
@@ -125,10 +127,32 @@ def test_an_unknown_sender_earns_nobody_a_mark(path):
     assert fates() == {path: NO_SENDER}
 
 
-def test_the_rest_of_the_pile_shows_where_blackboards_title_ends():
-    put(f"hw_1_al12{ATTEMPT}", "ada")
-    put(f"hw_1_k_smith{ATTEMPT}", "20270011")
-    assert list(fates().values()) == ["ada", NO_SENDER]
+@pytest.mark.parametrize(
+    "owners",
+    [
+        {"hw_1_al12": "ada", "hw_1_j_smith": "20270010", "hw_1_k_smith": NO_SENDER},
+        {"part_j_al12": "ada", "part_j_smith": "20270011"},
+        {"hw_k_al12": NO_SENDER, "hw_k_smith": NO_SENDER, "hw_may": "20270008"},
+        {"hw_1_al12": NO_SENDER, "hw_1_may": NO_SENDER, "late_k_smith": NO_SENDER},
+    ],
+)
+def test_only_the_whole_pile_can_show_that_blackboards_title_is_longer(owners):
+    for head in owners:
+        put(head + ATTEMPT, "20270011")
+    assert fates() == {head + ATTEMPT: owner for head, owner in owners.items()}
+
+
+def test_one_senders_two_files_do_not_shorten_their_login():
+    for ending in (ATTEMPT, ATTEMPT.replace("work", "again")):
+        put(f"hw_k_smith{ending}", "20270011")
+    assert list(fates().values()) == [NO_SENDER, NO_SENDER]
+
+
+def test_a_student_without_a_name_owns_their_handout():
+    student = Student("7", "")  # the first release took a roster that had only ids
+    register = Register(["pencil-rule"], ",", {"assignment-7": student})
+    put_bytes("work.ipynb", handout(student, register.exercises).encode())
+    assert [one.owner for one in find_submissions(FOLDER, register)] == [student]
 
 
 @pytest.mark.parametrize(

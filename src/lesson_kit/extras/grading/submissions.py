@@ -1,12 +1,10 @@
 """Every file that was handed in: whose it is, and its code or why it is set aside."""
 
-import ast
 import io
 import re
 import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -24,11 +22,11 @@ MAX_MEGABYTES, MAX_CELLS = 20, 500  # of a notebook
 MAX_ZIP_MEGABYTES, MAX_NESTED_ZIPS, MAX_FILES = 200, 3, 20_000
 NOBODY = Student("", "")
 NO_OWNER = "it is not clear whose it is; to mark it, move it to a folder named by the student's id"
-NO_SENDER = "its sender is not on the roster; add their login there, or rename it with their id"
+NO_SENDER = "its sender is unclear or not on the roster; add their login, or rename it to their id"
 
-# How Moodle, Blackboard and Canvas put the sender in a name. The rest is the student's own choice.
+# How Moodle, Blackboard (`head`) and Canvas put the sender in a name. The student chose the rest.
 _STAMP = re.compile(
-    r"(?:^|/)(?:(?P<moodle>[^/]+?)_\d+_assignsubmission_|(?P<blackboard>[^/]+?)_attempt_\d{4}-"
+    r"(?:^|/)(?:(?P<moodle>[^/]+?)_\d+_assignsubmission_|(?P<head>[^/]+?)_attempt_\d{4}-"
     r"|(?P<canvas>[^/_]+)_(?:late_)?(?P<number>\d{3,})_\d{3,}_)|$"
 )
 _ENDING = re.compile(r"( ?\(\d+\)|-copy\d+)*(\.(ipynb|zip)\b.*)?$")  # what may follow an id
@@ -118,23 +116,15 @@ def _read_notebook(path: str, data: bytes, register: Register) -> Submission:
         role, _, name = cell.get("id", "").partition("-")
         if role == "answer" or cell["cell_type"] == "code":  # one key press makes it Markdown
             cells.append(("".join(cell["source"]), name if role in ("answer", "check") else ""))
-    # Some editors drop the metadata, and some let a student change the first cell.
     handout = notebook.get("metadata", {}).get("lesson_kit", {})
-    if not (made_for := str(handout.get("student") or _started_for(cells))):
+    # Some editors drop the metadata, but the first cell names the student too.
+    started = "".join(code for code, _ in cells).partition("start_assignment(")[2].split(")")[0]
+    if not (made_for := str(handout.get("student") or started.strip("'\""))):
         raise KitError("not the assignment")
     exercises, in_cells = register.exercises, {name for _, name in cells} - {""}
     if handout.get("exercises", exercises) != exercises or in_cells - set(exercises):
         return Submission(path, [], made_for, "another assignment, with other exercises")
     return Submission(path, cells, made_for)
-
-
-def _started_for(cells: list[Cell]) -> object:
-    for line in (line for source, _ in cells for line in source.splitlines()):
-        with suppress(SyntaxError):
-            match line.startswith("start_assignment") and ast.parse(line).body:
-                case [ast.Expr(ast.Call(args=[ast.Constant(id)]))]:
-                    return id
-    return ""
 
 
 def _find_owners(found: list[Submission], register: Register) -> None:
@@ -146,23 +136,20 @@ def _find_owners(found: list[Submission], register: Register) -> None:
         for spelling in (student.id, *logins, *map("".join, student.name_orders)):
             senders[spelling.casefold()].add(student)
     stamps = [next(_STAMP.finditer(one.path.casefold())).groupdict("") for one in found]
-    # Blackboard writes `title_login`, and both can hold underscores. A pile has only one title, so
-    # it ends at the first underscore that a login on the roster follows in any of the files.
-    heads = [stamp["blackboard"] for stamp in stamps]
-    cut = next((n for n in range(1, 20) for head in heads if senders[head.split("_", n)[-1]]), 1)
-    for one, stamp, head in zip(found, stamps, heads, strict=True):
-        made_for = ids.get(one.made_for.casefold(), Student("unknown", one.made_for))
-        name = squeezed(stamp["moodle"] or stamp["canvas"]) or head.split("_", cut)[-1]
+    cut = _title_length({stamp["head"] for stamp in stamps} - {""}, set(senders))
+    for one, stamp in zip(found, stamps, strict=True):
+        made_for = ids.get(one.made_for.casefold())
+        name = squeezed(stamp["moodle"] or stamp["canvas"]) or stamp["head"].split("_", cut)[-1]
         fit = senders[name]  # of several with one name, Canvas's number or the handout picks one
         sender = _only(fit) or _only(fit & senders[stamp["number"]]) or _only(fit & {made_for})
         *folders, file = (ids.get(_ENDING.sub("", part)) for part in one.path.casefold().split("/"))
         clues = {
-            "sent by": sender or Student("unknown", name),
+            "sent by": sender or (name and Student("unknown", name)),
             "filed under": next(filter(None, folders), None),
             "named after": file,
-            "made for": made_for,
+            "made for": made_for or (one.made_for and Student("unknown", one.made_for)),
         }
-        one.clues = {how: student for how, student in clues.items() if student and student.name}
+        one.clues = {how: who for how, who in clues.items() if isinstance(who, Student)}
         owner = sender if name else clues["filed under"] or _only(set(one.clues.values()))
         if not owner or owner.id.casefold() not in ids:
             one.set_aside = one.set_aside or (NO_SENDER if name else NO_OWNER)
@@ -170,6 +157,16 @@ def _find_owners(found: list[Submission], register: Register) -> None:
             one.owner, one.set_aside = owner, "its student is no longer on the roster"
         else:
             one.owner = owner
+
+
+def _title_length(heads: set[str], logins: set[str]) -> int:
+    """How many parts of Blackboard's `title_login` are the title. Both can hold underscores.
+
+    `hw_j_smith` is from `j_smith`, unless all the heads are `hw_j_`, and several end in a login.
+    """
+    cuts = [n for n in range(1, 20) if len({tuple(head.split("_")[:n]) for head in heads}) == 1]
+    known = {cut: len({head.split("_", cut)[-1] for head in heads} & logins) for cut in cuts}
+    return max((cut for cut in cuts if known[cut] > 1), key=known.__getitem__, default=1)
 
 
 def _only(students: set[Student]) -> Student | None:
