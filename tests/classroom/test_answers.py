@@ -159,6 +159,19 @@ def test_versions_with_different_marks_are_left_to_the_instructor(cli):
     assert "untouched.ipynb (nothing is filled in)" in row["note"]
 
 
+def test_the_summary_counts_no_mistake_that_a_student_did_not_make(cli):
+    Path("roster.csv").write_text("id,name\nada,Ada\nbo,Bo\n", encoding="utf-8")
+    cli("class", "prepare", "roster.csv", "--exercises", f"write-a-search,{PROJECT}")
+    ada, bo = (solved(Path(f"class/handouts/assignment-{id}.ipynb"), []) for id in ("ada", "bo"))
+    assert cell(ada, f"answer-{PROJECT}") != cell(bo, f"answer-{PROJECT}")
+    hand_in(ada, Path("in/bo/a friend's, untouched.ipynb"))
+    add_cell(ada, LEAN_AGENT)  # whose `search` is no attempt at the other exercise
+    hand_in(ada, Path("in/ada.ipynb"))
+    cli("class", "grade", "in", "--seconds", "200")
+    summary = words_of(Path("class/summary.html"))
+    assert "write-a-search 0 0 0 2 final-project 1 0 0 1" in summary
+
+
 def test_the_exercises_that_start_from_a_program_can_be_set_together(cli):
     names = ["cache-the-support-bot", "write-a-safe-loop", PROJECT]  # the last two are `agent`
     Path("roster.csv").write_text("id,name\nada,Ada\nbo,Bo\n", encoding="utf-8")

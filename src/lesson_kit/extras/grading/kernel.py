@@ -26,17 +26,18 @@ class Outcome(NamedTuple):
 class Answer:
     """One exercise's answer, marked as the notebook runs by the rule that the handout states."""
 
-    def __init__(self, name: str, variable: str, id: str, notebook: dict[str, Any]) -> None:
-        question = bank.find(name).question(bank.normal_id(id), "assignment")
-        self.name, self.variable, self.key, self.notebook = name, variable, question.key, notebook
+    def __init__(self, name: str, variable: str, ids: list[str], notebook: dict[str, Any]) -> None:
+        # A friend's notebook is marked on the owner's figures, but began with the friend's code.
+        own, given = (bank.find(name).question(bank.normal_id(id), "assignment") for id in ids)
+        self.name, self.variable, self.key, self.notebook = name, variable, own.key, notebook
         self.outcome, self.checked = Outcome(), None  # the last answer that `kit.check` was given
         self.parts: list[object] = []  # the first answer checked, with the starter's other names
         self.held: list[object] = []  # what its variable held after each cell
         self.starter: dict[str, Any] = {}
-        exec(question.starter, self.starter)
+        exec(given.starter, self.starter)
         # Marking once now also loads the check, which then takes none of the student's time.
         first = self.key.mark(self.starter.get(variable, self.key.right))
-        self.untouched = first if question.starter else None
+        self.untouched = first if given.starter else None
         events = notebook["get_ipython"]().events
         events.register("post_execute", lambda: self.held.append(notebook.get(variable)))
 
@@ -49,25 +50,29 @@ class Answer:
     def finish(self, answers: "Iterable[Answer]") -> None:
         held = self.notebook.get(self.variable)
         if isinstance(self.key, Function):
-            self._mark(self.checked)  # again, since a later cell may have changed what it calls
-            # Two exercises can use one name, such as `search`, each for a function of its own.
-            taken = {id(part) for one in answers for part in one.parts}
-            for version in dict.fromkeys(filter(callable, reversed(self.held))):
+            # Two exercises can use one name, such as `search`. A version that the other one checked
+            # is no answer to this one, and any other wrong version may be meant for it too.
+            others = [one for one in answers if one is not self]
+            taken = {id(part) for one in others for part in one.parts} - {id(self.checked)}
+            shared = any(self.variable in o.starter or o.variable in self.starter for o in others)
+            # The checked version is tried again, since a later cell may change what it calls.
+            for version in dict.fromkeys(filter(callable, [self.checked, *reversed(self.held)])):
                 if id(version) not in taken:
-                    self._mark(version)
+                    self._mark(version, only_if_right=shared)
         elif self.checked is None:
             self._mark(held)
         elif self.outcome.result == "wrong" and held is not self.checked and not is_blank(held):
             note = f"{self.variable} is not what was last checked, which is what counts"
             self.outcome = self.outcome._replace(note=note)
 
-    def _mark(self, answer: object) -> None:
+    def _mark(self, answer: object, only_if_right: bool = False) -> None:
         """A number or a letter replaces the one before. A function keeps its best outcome."""
         best = self.outcome if isinstance(self.key, Function) else Outcome()
         if best.result != "right" and (verdict := self.key.mark(answer)) != self.untouched:
             ideas = [one for one in (verdict.misconception, *verdict.others) if one]
             note = f"the answer to {self.name} is unreadable" if verdict.result == "unclear" else ""
-            self.outcome = max(Outcome(verdict.result, ideas, note), best, key=Outcome.rank)
+            if verdict.result == "right" or not only_if_right:
+                self.outcome = max(Outcome(verdict.result, ideas, note), best, key=Outcome.rank)
 
 
 def refuse_other_hosts(event: str, arguments: tuple[Any, ...]) -> None:
@@ -81,15 +86,15 @@ def refuse_other_hosts(event: str, arguments: tuple[Any, ...]) -> None:
         raise ConnectionRefusedError(f"Notebooks are graded offline, so {host} cannot be reached.")
 
 
-def start(id: str, variables: dict[str, str], report: str, notebook: dict[str, Any]) -> None:
+def start(ids: list[str], variables: dict[str, str], report: str, notebook: dict[str, Any]) -> None:
     """Guard the network, listen to `kit.check`, and give the notebook `_finish`."""
     sys.addaudithook(refuse_other_hosts)
-    answers = {name: Answer(name, variable, id, notebook) for name, variable in variables.items()}
-    start_assignment(id, lambda name, one: answers[name].check(one) if name in answers else None)
+    found = {name: Answer(name, variable, ids, notebook) for name, variable in variables.items()}
+    start_assignment(ids[0], lambda name, one: found[name].check(one) if name in found else None)
 
     def finish(name: str) -> None:
-        answers[name].finish(answers.values())
-        outcomes = {name: answer.outcome for name, answer in answers.items()}
+        found[name].finish(found.values())
+        outcomes = {name: answer.outcome for name, answer in found.items()}
         Path(report).write_text(json.dumps(outcomes), encoding="utf-8")
 
     vars(builtins)["_finish"] = finish  # where `%reset` does not remove it

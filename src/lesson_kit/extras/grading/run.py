@@ -4,7 +4,7 @@ import asyncio
 import json
 import os
 import site
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from queue import Empty
@@ -21,6 +21,7 @@ from lesson_kit.extras.grading import kernel
 from lesson_kit.extras.grading.kernel import Outcome
 from lesson_kit.extras.grading.prepare import variables
 from lesson_kit.extras.grading.submissions import Submission
+from lesson_kit.mini.shell import kill_with_children
 
 MAX_KERNELS, MAX_GIGABYTES, STARTING_SECONDS = 8, 2, 300
 # A whole notebook, restarts included, has this many times one cell's limit, and time to start.
@@ -57,9 +58,10 @@ async def _run(work: Submission, exercises: list[str], seconds: int) -> None:
     An interrupt would be simpler, but a loop with a bare `except:` swallows it.
     """
     cells = [*work.cells, *((f"_finish({name!r})", name) for name in exercises)]
+    ids = [work.owner.id, work.clues["made for"].id]
     faults: dict[str, Outcome] = {}  # only the first in each exercise, which causes the others
     while not work.outcomes:
-        async with _started(work.owner.id, exercises) as (run, report):
+        async with _started(ids, exercises) as (run, report):
             try:
                 for source, exercise in cells:
                     if error := await run(source, seconds):
@@ -90,7 +92,7 @@ def _environment(home: str, scratch: str) -> dict[str, str]:
 
 
 @asynccontextmanager
-async def _started(id: str, exercises: list[str]) -> AsyncIterator[tuple[Callable[..., Any], Path]]:
+async def _started(ids: list[str], exercises: list[str]) -> AsyncIterator[tuple[Any, Path]]:
     """A new kernel: a function that runs a cell and names its error, and the file of outcomes."""
     # With no folders to look in, the kernel is this Python's and not one installed elsewhere.
     manager = AsyncKernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
@@ -106,8 +108,8 @@ async def _started(id: str, exercises: list[str]) -> AsyncIterator[tuple[Callabl
 
     def memory() -> int:
         with suppress(psutil.Error):
-            processes[1:] = processes[0].children(recursive=True)
-            return sum(process.memory_info().rss for process in processes)
+            python = psutil.Process(process.pid)
+            return sum(one.memory_info().rss for one in [python, *python.children(recursive=True)])
         return 0
 
     with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
@@ -116,16 +118,13 @@ async def _started(id: str, exercises: list[str]) -> AsyncIterator[tuple[Callabl
         env = _environment(home, scratch)
         await manager.start_kernel(env=env, cwd=home, stdout=DEVNULL, stderr=DEVNULL)
         client = manager.client()  # it never asks for output, so endless printing fills nothing
-        processes = [psutil.Process(manager.provisioner.pid)]  # type: ignore[union-attr]
+        process = manager.provisioner.process  # type: ignore[union-attr]
         try:
-            start = f"start({id!r}, {variables(exercises)!r}, {str(report)!r}, globals())"
+            start = f"start({ids!r}, {variables(exercises)!r}, {str(report)!r}, globals())"
             if error := await run(f"import {kernel.__name__} as _k; _k.{start}", STARTING_SECONDS):
                 raise ChildProcessError(error)
             yield run, report
         finally:
-            memory()  # which finds all that the notebook has started
-            for process in processes:
-                with suppress(psutil.Error):
-                    process.kill()
+            kill_with_children(process)
             client.shell_channel.stop()
             await manager.shutdown_kernel(now=True)
