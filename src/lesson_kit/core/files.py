@@ -36,7 +36,8 @@ def existing_file(path: PathLike) -> Path:
 
 def not_text(name: object) -> KitError:
     return KitError(
-        f"{name} is binary, or text in an old encoding; if it is text, save it as UTF-8."
+        f"{name} is binary, or text in an old encoding; if it is text, save it as UTF-8. "
+        'If it is a workbook, save it as "CSV UTF-8".'
     )
 
 

@@ -29,13 +29,16 @@ def grade(submissions: Path, folder: Path, seconds: int) -> Json:
     running = run_all([one for one in found if not one.set_aside], register.exercises, seconds)
     asyncio.run(running, loop_factory=asyncio.SelectorEventLoop)  # which zmq needs on Windows
     marks = [_mark(student, found) for student in register.enrolled.values()]
+    rows = [_row(mark, register.exercises) for mark in marks]
     graded = {
         "out_of": len(register.exercises),
-        "marks": list(map(_row, marks)),
+        "marks": rows,
         "set_aside": [{"file": f.path, "reason": f.set_aside} for f in found if f.set_aside],
         "unmatched": [one.path for one in found if one.cells and one.owner == NOBODY],
     }
-    table = _table(marks, register)
+    cells = ((row | {"misconceptions": "; ".join(row["misconceptions"])}).values() for row in rows)
+    # Without the byte-order mark, Excel garbles every name that is not plain ASCII.
+    table = "\ufeff" + as_csv([rows[0].keys(), *cells], register.delimiter)
     values = {"work": marks, "topics": _topics(marks), "taught_in": TAUGHT_IN, **graded}
     # The two files always get the same number, so that neither stands beside a stale one.
     for csv in names_beside(folder / "marks.csv"):
@@ -74,21 +77,14 @@ def _keep_one(own: list[Submission]) -> None:
             one.set_aside = f"it has the same marks as {versions[0].path}"
 
 
-def _row(mark: Submission) -> Json:
-    total = sum(mark.scores().values()) if mark.outcomes else None  # not marked is not zero
+def _row(mark: Submission, exercises: list[str]) -> Json:
+    """A student's row of marks.csv, which the summary and the terminal show too."""
+    scores = mark.scores()
+    total = sum(scores.values()) if scores else None  # not marked is not zero
     held = {name for outcome in mark.outcomes.values() for name in outcome.misconceptions}
-    who = {"id": mark.owner.id, "name": mark.owner.name, "mark": total}
-    return who | {"misconceptions": sorted(held), "note": "; ".join(mark.notes), "file": mark.path}
-
-
-def _table(marks: list[Submission], register: Register) -> str:
-    rows = [["id", "name", "mark", "out_of", *register.exercises, "misconceptions", "note", "file"]]
-    for mark in marks:
-        cells: Json = _row(mark) | mark.scores() | {"out_of": len(register.exercises)}
-        cells["misconceptions"] = "; ".join(cells["misconceptions"])
-        rows.append([cells.get(heading, "") for heading in rows[0]])
-    # Without the byte-order mark, Excel garbles every name that is not plain ASCII.
-    return "\ufeff" + as_csv(rows, register.delimiter)
+    row: Json = {"id": mark.owner.id, "name": mark.owner.name, "mark": total}
+    row |= {"out_of": len(exercises)} | {name: scores.get(name) for name in exercises}
+    return row | {"misconceptions": sorted(held), "note": "; ".join(mark.notes), "file": mark.path}
 
 
 def _topics(marks: list[Submission]) -> list[tuple[str, dict[Student, list[str]]]]:

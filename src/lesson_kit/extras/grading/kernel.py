@@ -56,7 +56,7 @@ class Answer:
             taken = {id(part) for one in others for part in one.parts} - {id(self.checked)}
             shared = any(self.variable in o.starter or o.variable in self.starter for o in others)
             # The checked version is tried again, since a later cell may change what it calls.
-            for version in dict.fromkeys(filter(callable, [self.checked, *reversed(self.held)])):
+            for version in dict.fromkeys(filter(callable, [*self.held, self.checked])):
                 if id(version) not in taken:
                     self._mark(version, only_if_right=shared)
         elif self.checked is None:

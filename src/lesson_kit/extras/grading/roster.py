@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lesson_kit.core.errors import KitError
-from lesson_kit.core.files import existing_file, read_text
+from lesson_kit.core.files import read_text
 from lesson_kit.core.sheets import Sheet, read_sheet
 from lesson_kit.core.text import plain_digits, read_count, shorten
 from lesson_kit.course.bank import PERSIAN_LETTERS, normal_id
@@ -23,7 +23,6 @@ NAME_COLUMNS = [
     *(["First name", "Last name"], ["First name", "Surname"], ["Name", "Surname"]),
     *(["Name"], ["Full name"], ["Student name"], ["Student"]),
 ]
-_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 class Student(NamedTuple):
@@ -65,9 +64,6 @@ def squeezed(text: str) -> str:
 
 def read_roster(path: Path, id_column: str = "", name_columns: Sequence[str] = ()) -> Roster:
     """The students in a CSV file. Columns that are not named are found by their headings."""
-    with existing_file(path).open("rb") as file:
-        if file.read(4) in _WORKBOOK_SIGNATURES:
-            raise KitError(f'{path} is a workbook; open it and save it as "CSV UTF-8".')
     text = read_text(path, max_megabytes=MAX_MEGABYTES)
     id_choices = [[one] for one in ([id_column] if id_column else ID_COLUMNS)]
     name_choices = [list(name_columns)] if name_columns else NAME_COLUMNS

@@ -18,8 +18,7 @@ from lesson_kit.extras.grading.kernel import Outcome
 from lesson_kit.extras.grading.prepare import Register
 from lesson_kit.extras.grading.roster import Student, squeezed
 
-MAX_MEGABYTES, MAX_CELLS = 20, 500  # of a notebook
-MAX_ZIP_MEGABYTES, MAX_NESTED_ZIPS, MAX_FILES = 200, 3, 20_000
+MAX_MEGABYTES, MAX_ZIP_MEGABYTES, MAX_NESTED_ZIPS, MAX_FILES = 20, 200, 3, 20_000
 NOBODY = Student("", "")
 NO_OWNER = "it is not clear whose it is; to mark it, move it to a folder named by the student's id"
 NO_SENDER = "its sender is unclear or not on the roster; add their login, or rename it to their id"
@@ -109,8 +108,6 @@ def _contents(opener: Callable[[], IO[bytes]], megabytes: int) -> bytes:
 
 def _read_notebook(path: str, data: bytes, register: Register) -> Submission:
     notebook = msgspec.json.decode(decode(data, "it"))
-    if len(notebook["cells"]) > MAX_CELLS:
-        raise KitError(f"over the limit of {MAX_CELLS} cells")
     cells = []
     for cell in notebook["cells"]:
         role, _, name = cell.get("id", "").partition("-")
