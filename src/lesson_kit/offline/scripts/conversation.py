@@ -6,12 +6,12 @@ Like a model, a script remembers nothing. For each request it runs again from it
 
 import html
 import re
+import textwrap
 from collections.abc import Iterable
 from itertools import batched
 from typing import Any, Literal, NamedTuple, NoReturn
 
 from lesson_kit.core.content import Json, blocks
-from lesson_kit.core.text import shorten
 from lesson_kit.offline.reply import Reply, ToolCall
 
 type State = Literal["working", "done", "stopped", "cannot follow"]
@@ -110,7 +110,7 @@ class Conversation:
             known, taken = set(TOOLS[name]), set(self._schema(name, "properties"))
             if known - taken and taken - known:
                 strange.append(name)
-        return shorten(", ".join(f"`{name}`" for name in strange), 100)
+        return textwrap.shorten(", ".join(f"`{name}`" for name in strange), 100, placeholder=" …")
 
     def give_up(self, reason: str, *, stand_in: bool = False) -> NoReturn:
         """Stop for want of a tool. If it may be there under another name, the fault is ours."""
