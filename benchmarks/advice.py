@@ -19,7 +19,7 @@ from lesson_kit.offline import Reply, SimulatedAPI, ToolCall, simulated_client
 type Json = dict[str, Any]
 type Marks = tuple[tuple[str, str], ...]  # a place as the advice writes it, or END; its lifetime
 
-SEEDS = range(6000, 6100)  # the advice was developed, and is tested, on lower ones
+SEEDS = range(7000, 7100)  # the advice was developed, and is tested, on lower ones
 MODELS = ("claude-opus-5-5", "claude-sonnet-5-6", "claude-opus-4-6", "claude-haiku-4-5")
 WORDS = ["order", "refund", "parcel", "customer", "address", "note", "late", "paid", "sent"]
 WORDS += ["the", "of", "was", "to", "and", "with"]
