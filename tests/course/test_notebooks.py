@@ -69,7 +69,7 @@ def test_runs_offline_even_with_a_key_and_matches_its_stored_outputs(
     notebook.cells.append(nbformat.v4.new_code_cell("import sys; print(*sys.modules)"))
     nbformat.write(notebook, tmp_path / path.name)
     ran = execute(tmp_path / path.name, **with_a_key, **network_guard.variables)
-    modules = ran.cells.pop().outputs[0].text.split()
+    modules = "".join(output.text for output in ran.cells.pop().outputs).split()
     assert "lesson_kit.core" in modules
     assert "lesson_kit.extras" not in modules or int(path.name[:2]) > 5
     assert requests == network_guard.attempts() == []
