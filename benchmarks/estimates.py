@@ -97,7 +97,7 @@ def measure() -> Iterator[tuple[str, str, str]]:
             "--turns 10000",
             "--turns 10000 --cache 5m --result 5000",
             "--session real-pi --turns 600",
-            *(f"--turns {turns} --html --csv plan.csv" for turns in (20, 1000, 10_000)),
+            *(f"--turns {turns} --html --csv plan.csv" for turns in (20, 1000, 2000)),
             "--session real-pi --html",
         ):
             yield (
