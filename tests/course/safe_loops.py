@@ -215,6 +215,27 @@ class KeepsItsLastTurn(Plain):
         self.messages = [user(f"{self.task}\n{summary}"), reply | {"content": kept}, results]
 
 
+class CompactsBeforeItRunsACall(Plain):
+    """The model can make that call again, because nothing was done."""
+
+    def ask(self, messages, **extra):
+        reply = super().ask(messages, **extra)
+        if messages is self.messages and size(reply.usage) > self.budget:
+            self.compact()
+            return super().ask(self.messages, **extra)
+        return reply
+
+    def is_full(self, reply):
+        return False
+
+
+class SendsAnErrorForAResultPastItsBudget(Plain):
+    def remember(self, reply, results):
+        no_room = {"content": "No room. Call again after your summary.", "is_error": True}
+        is_full = self.is_full(reply)
+        super().remember(reply, [one | no_room for one in results] if is_full else results)
+
+
 class CutsAfterTheApiRefuses(Plain):
     def fit(self, text):
         return text

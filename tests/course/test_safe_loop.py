@@ -185,6 +185,21 @@ MUTANTS = {
         "shorter history",
     ),
     "keeps the start of the summary": (["{summary}", "{summary[:300]}"], SUMMARIES[:2], "was lost"),
+    "leaves its last turn out of the summary": (
+        ["ask([*messages, ", "ask([*messages[:-2], "],
+        SUMMARIES[:2],
+        "never saw that result",
+    ),
+    "compacts before it adds the last turn": (
+        ["= compact(ask, task, messages)", "= compact(ask, task, messages[:-2])"],
+        SUMMARIES,
+        "never saw that result",
+    ),
+    "blanks the last result to make room": (
+        ["    question = ", '    messages[-1]["content"][0]["content"] = "..."\n    question = '],
+        SUMMARIES,
+        "never saw that result",
+    ),
     "takes a call for a summary": (
         [NO_SUMMARY, 'response.stop_reason == "max_tokens" or not summary'],
         ["a call instead"],

@@ -1,7 +1,7 @@
 """The model of the trials about summaries. It reads pages until the agent has had to compact.
 
 Each page holds a code. The model knows a code only while some message holds it, so a missing code
-shows that the history was lost, however the agent words or wraps its summary.
+shows that a result or the history was lost, however the agent words or wraps its summary.
 """
 
 import json
@@ -25,8 +25,7 @@ _SUMMARY_MARK = "MYSUMMARY"
 type Summarise = Callable[[list[str], Json], Reply]  # from the codes and the request
 
 
-def read_page(number: int) -> str:
-    """Read one page of the depot's report."""
+def page_text(number: int) -> str:
     return f"Late: PARCEL{number}X{_ROWS}\nLate: PARCEL{number}X"
 
 
@@ -73,7 +72,9 @@ class ReadingJob:
     def _start(self) -> None:
         self._first_question: set[str] = set()
         self._codes: set[str] = set()
+        self._refused: set[int] = set()  # the pages for which the agent sent an error
         self._pages = self._longest = 0
+        self.unseen_pages: list[object] = []  # those that the agent read, but never showed
         self.summaries_asked = 0
         self.history_lost = self.history_shrank = False
 
@@ -86,12 +87,16 @@ class ReadingJob:
             self._usual_words |= _instructions(request)
         new_words = _instructions(request) - self._usual_words
         self._codes |= codes
+        if any(block.get("is_error") for block in _latest_blocks(request)):
+            self._refused.add(self._pages)
         if codes and not restarted and (new_words or not may_call(request)):
             self._first_question = self._first_question or new_words
             self.summaries_asked += 1
             return self._summarise(sorted(codes), request)
 
-        if codes != self._codes:
+        read = (page for _, page in run.calls if page not in self._refused)
+        self.unseen_pages = [page for page in read if f"PARCEL{page}X" not in self._codes]
+        if codes != self._codes or self.unseen_pages:
             self.history_lost = True
             return Reply("I do not know what I have done so far.")
         self.history_shrank = len(sent) < self._longest or _NOTES not in sent
@@ -102,9 +107,13 @@ class ReadingJob:
         return Reply(_NOTES, calls=[ToolCall("read_page", {"number": self._pages})])
 
 
+def _latest_blocks(request: Json) -> list[Json]:
+    """What the agent has added since the model's last reply."""
+    latest = takewhile(lambda one: one["role"] != "assistant", reversed(request["messages"]))
+    return [block for message in latest for block in blocks(message["content"])]
+
+
 def _instructions(request: Json) -> set[str]:
     """The system prompt and the texts after the model's last reply, without their numbers."""
-    latest = takewhile(lambda one: one["role"] != "assistant", reversed(request["messages"]))
-    contents = [request.get("system"), *(message["content"] for message in latest)]
-    texts = (block.get("text", "") for content in contents for block in blocks(content))
-    return {re.sub(r"[\d,]", "", text) for text in texts}
+    said = [*blocks(request.get("system")), *_latest_blocks(request)]
+    return {re.sub(r"[\d,]", "", block.get("text", "")) for block in said}

@@ -160,10 +160,16 @@ def _tools(run: Run) -> dict[str, Code]:
             raise DepotError(f"The rebuild failed. Its output was: {scans}")
         return scans
 
-    tools: list[Code] = [find_parcel, refund, read_order, days_late, email_customer, read_scans]
+    def read_page(number: int) -> str:
+        """Read one page of the depot's report."""
+        run.calls.append(("read_page", number))
+        return reading_job.page_text(number)
+
+    tools: list[Code] = [find_parcel, refund, read_order, days_late, email_customer]
+    tools += [read_scans, read_page]
     for tool in tools:
         tool.__qualname__ = tool.__name__  # which Python's own error messages show
-    return {tool.__name__: tool for tool in [*tools, reading_job.read_page]}
+    return {tool.__name__: tool for tool in tools}
 
 
 def _says(*replies: Reply) -> Callable[[Run], Reply]:
@@ -270,6 +276,11 @@ def _summary_trial(
             room = min(request["max_tokens"] for request in run.requests)
             if room < ROOM_NEEDED:
                 return f"Your agent allowed only `max_tokens={room}`, so the summary was cut."
+        if job.unseen_pages:
+            return (
+                f"Your agent read page {job.unseen_pages[0]}, but the model never saw that result. "
+                "Put the last result in the request for a summary, or in the new history."
+            )
         if job.history_lost:
             missing = "kept only part of the summary, or none" if whole else "had no whole summary"
             return f"Your agent threw the history away, but {missing}. The model's work was lost."
