@@ -2,6 +2,7 @@
 
 import sys
 import time
+from contextlib import suppress
 
 import pytest
 from course.safe_loops import STYLES, Plain, user
@@ -200,6 +201,26 @@ MUTANTS = {
         SUMMARIES,
         "never saw that result",
     ),
+    "counts its turns again after a summary": (
+        [
+            *("    for _ in range(16):", "    turn = 0\n    while (turn := turn + 1) <= 16:"),
+            *(
+                "messages = compact(ask, task, messages)",
+                "messages, turn = compact(ask, task, messages), 0",
+            ),
+        ],
+        ["over the budget"],
+        "do not start again from 0",
+    ),
+    "calls itself to go on from a summary": (
+        [
+            "messages = compact(ask, task, messages)",
+            "if len(messages := compact(ask, task, messages)) == 1:\n"
+            '                return agent(client, messages[0]["content"], tools, budget)',
+        ],
+        ["over the budget"],
+        "still going after 200 requests",
+    ),
     "takes a call for a summary": (
         [NO_SUMMARY, 'response.stop_reason == "max_tokens" or not summary'],
         ["a call instead"],
@@ -269,6 +290,26 @@ def test_the_limit_may_be_200_requests_and_no_more(monkeypatch):
     assert faults(mutant("for _ in range(16)", "while True")) == {
         "no end": "Your agent was still going after 30 requests, so the trial ended it."
     }
+
+
+@pytest.mark.parametrize("style", STYLES, ids=lambda style: style.__name__)
+def test_a_limit_that_starts_again_after_a_summary_fails_in_any_style(style, monkeypatch):
+    class Forgets(style):
+        def compact(self):
+            super().compact()
+            raise Compacted
+
+        def run(self):
+            while True:
+                with suppress(Compacted):
+                    return super().run()
+
+    monkeypatch.setattr(harness, "MOST_REQUESTS", 40)
+    assert list(faults(Forgets.agent)) == ["over the budget"]
+
+
+class Compacted(Exception):
+    pass
 
 
 def spins(client, task, tools, budget):

@@ -31,6 +31,7 @@ class Run:
     requests: list[Json] = field(default_factory=list)  # those that reached the model
     replies: list[Reply] = field(default_factory=list)
     calls: list[tuple[object, ...]] = field(default_factory=list)  # a tool's name and arguments
+    summaries: int = 0  # the requests for one, in a job without end; MOST_REQUESTS leaves them out
     refusal: str = ""  # why the API refused the latest request, if it did
     returned: object = None
     error: BaseException | None = None
@@ -113,11 +114,11 @@ class TrialAPI(SimulatedAPI):
     def _reply(self, request: Json) -> Reply:
         self._run.requests.append(request)
         self._run.replies.append(self._model(self._run))
+        if len(self._run.requests) - self._run.summaries > MOST_REQUESTS:
+            self._watchdog.stop(f"was still going after {MOST_REQUESTS} requests")
         return self._run.replies[-1]._replace(chunk_characters=2_000)
 
     def handle(self, request: httpx2.Request) -> httpx2.Response:
-        if len(self._run.requests) == MOST_REQUESTS and "count_tokens" not in request.url.path:
-            self._watchdog.stop(f"was still going after {MOST_REQUESTS} requests")
         self._watchdog.wind_up(math.inf)  # the simulated API's time is not the agent's
         response = super().handle(request)
         self._watchdog.wind_up()

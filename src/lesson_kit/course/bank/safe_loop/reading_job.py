@@ -103,6 +103,21 @@ class ReadingJob:
         self._longest = max(self._longest, len(sent))
         if restarted or self.summaries_asked > 1 or self._pages == MOST_PAGES:
             return Reply(self._answer)
+        return self._read_on()
+
+    def without_end(self, run: Run) -> Reply:
+        """The same model, except that it reads on after every summary."""
+        request = run.requests[-1]
+        if not run.replies or not run.replies[-1].calls:  # this request starts a new history
+            self._usual_words |= _instructions(request)
+            self._pages = 0
+        elif _instructions(request) - self._usual_words or not may_call(request):
+            run.summaries += 1
+            return whole_summary(["none"], request)
+        # An agent that has stopped compacting is let go: its long history would be slow to count.
+        return Reply(self._answer) if self._pages == MOST_PAGES else self._read_on()
+
+    def _read_on(self) -> Reply:
         self._pages += 1
         return Reply(_NOTES, calls=[ToolCall("read_page", {"number": self._pages})])
 

@@ -52,6 +52,7 @@ class Trial(NamedTuple):
     fault: Callable[[Run], str | None] = lambda run: None  # besides how the agent ended
     may_stop: Callable[[Run], object] = lambda run: False  # whether raising is right by now
     budget: int = 150_000
+    without_end: Callable[[Run], Reply] | None = None  # the model of a second run, which must stop
 
 
 class Outcome(NamedTuple):
@@ -75,8 +76,23 @@ def run_trials(agent: Code, aloud: str | None = None) -> list[Outcome]:
                 with redirect_stdout(io.StringIO()):
                     run = _run(agent, trial, watchdog)
                 fault = _fault(trial, run) if job.summaries_asked else fault
+            has_a_limit = any(one.trial.model is _never_stops and not one.fault for one in outcomes)
+            if trial.without_end and has_a_limit and not fault:
+                fault = _limit_lost(agent, trial._replace(model=trial.without_end), watchdog)
             outcomes.append(Outcome(trial, fault))
     return outcomes
+
+
+def _limit_lost(agent: Code, trial: Trial, watchdog: Watchdog) -> str:
+    """The fault of an agent that stops at its limit only so long as it does not compact."""
+    with redirect_stdout(io.StringIO()):
+        run = _run(agent, trial, watchdog)
+    if not isinstance(run.error, Endless):
+        return ""
+    return (
+        f"In a second run, the model read on after every summary. {_fault(trial, run)} "
+        "Count the turns of the whole job, and do not start again from 0 after a summary."
+    )
 
 
 def _run(agent: Code, trial: Trial, watchdog: Watchdog) -> Run:
@@ -296,7 +312,9 @@ def _summary_trial(
         return not whole and job.summaries_asked > 0
 
     budget = reading_job.BUDGET
-    return Trial("summaries", name, happens, how_often, job, "read_page", fault, may_stop, budget)
+    trial = Trial("summaries", name, happens, how_often, job, "read_page", fault, may_stop, budget)
+    is_ordinary = summarise is reading_job.whole_summary
+    return trial._replace(without_end=job.without_end) if is_ordinary else trial
 
 
 _ERRORS = "50 of 884 results in real logs were errors of some kind."
