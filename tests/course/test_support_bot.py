@@ -2,7 +2,9 @@
 
 import pytest
 
+import lesson_kit as kit
 from lesson_kit.course import bank
+from lesson_kit.course.bank import help_desk
 from lesson_kit.course.bank.caching import SOLUTION, STARTER
 
 CHANGES, UNMARKED, EXPIRES = (
@@ -14,6 +16,11 @@ PERSONAL = '        {"type": "text", "text": f"It is {now}. You are talking to {
 KEYWORD = '            cache_control={"type": "ephemeral"},\n'
 MARK = ', "cache_control": {"type": "ephemeral", "ttl": "1h"}'
 RETURN = "    return answers"
+ASKS_AGAIN = """
+def create(client, **request):
+    short = client.messages.create(**request | {"max_tokens": 100})
+    return short if short.stop_reason == "end_turn" else client.messages.create(**request)
+"""
 
 
 def verdict(source, *changes):
@@ -45,6 +52,11 @@ SOUND = {
     "only the words of a reply": [
         '"content": response.content',
         '"content": response.content[-1].text',
+    ],
+    "less room, but enough": ["16_000", "2_048"],
+    "asks again with more room": [
+        *("client.messages.create(", "create(client,"),
+        *(RETURN, RETURN + ASKS_AGAIN),
     ],
     "the beta client, and a tuple": [
         *("client.messages", "client.beta.messages"),
@@ -105,6 +117,15 @@ def test_a_bot_that_does_not_do_its_job_fails_however_cheap(changes, said):
     marked = verdict(SOLUTION, *changes)
     assert (marked.result, marked.misconception) == ("wrong", "job not done")
     assert said in marked.feedback
+
+
+@pytest.mark.parametrize("room", [40, 1024])
+@pytest.mark.parametrize("at_a_cut", [[], ['!= "end_turn"', "is None"]], ids=["raises", "goes on"])
+def test_a_bot_with_room_only_for_short_answers_fails(room, at_a_cut):
+    marked = verdict(SOLUTION, "16_000", str(room), *at_a_cut)
+    assert (marked.result, marked.misconception) == ("wrong", "a low max_tokens saves money")
+    assert f"`max_tokens={room}`" in marked.feedback and "about 1,500 tokens" in marked.feedback
+    assert kit.tokens_in(help_desk._LONG_THOUGHT) == pytest.approx(1_500, rel=0.03)
 
 
 def test_a_crash_is_shown():

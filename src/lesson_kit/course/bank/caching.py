@@ -53,8 +53,8 @@ def cache_the_support_bot(draw: Draw) -> Question:
         f"returns a list of its answers. There are {len(help_desk.CUSTOMERS)} customers, "
         f"{help_desk.MINUTES_APART} minutes apart. Each asks two questions. Change the bot so that "
         f"all of this costs at most **{dollars(help_desk.TARGET)}**.\n\n"
-        "It must keep its model and still do its job. Each request must hold the whole policy, "
-        "the customer's name, the time, and that customer's conversation so far.",
+        "It must keep its model, and leave room for a long reply. Each request must hold the whole "
+        "policy, the customer's name, the time, and that customer's conversation so far.",
         Program.of(SOLUTION, "support_bot", help_desk.judge, how),
         hint="Ask three questions. Is the start of every request the same? Is there a breakpoint "
         "just after that shared part? Does the cache last until the next customer comes?",

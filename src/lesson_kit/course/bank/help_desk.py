@@ -1,6 +1,7 @@
 """Notebook 6's help desk: a long policy, a scripted model with a clock, and a day of customers."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from decimal import Decimal
 from functools import lru_cache
 from itertools import cycle, takewhile
@@ -25,6 +26,7 @@ CUSTOMERS = [
     for first in ("Ada", "Bo", "Mina", "Jun", "Omar")
 ]
 _CASES = ("arrives late", "is damaged", "is lost", "goes to the wrong address", "was opened")
+_LONG_THOUGHT = "Which of the rules applies to this order? " * 125  # about 1,500 tokens
 _REMEDIES = ("refund the postage", "refund the whole order", "send it again for free")
 
 
@@ -76,10 +78,11 @@ def run_the_day(bot: Code) -> Session:
 class _Visit:
     """One customer's conversation."""
 
-    def __init__(self, number: int) -> None:
+    def __init__(self, number: int, customer: str, thinking: str = "") -> None:
         hour, minute = divmod(9 * 60 + number * MINUTES_APART, 60)
         order = 5_100 + 7 * number
-        self.customer, self.now = CUSTOMERS[number], f"{hour:02}:{minute:02}"
+        self.customer, self.now = customer, f"{hour:02}:{minute:02}"
+        self.thinking = thinking
         self.questions = [f"Order {order} is late. Can I have a refund?", "When will I get it?"]
         self.answers = [f"Yes, order {order} will be refunded.", f"In {number + 2} days."]
         self.requests: list[Json] = []
@@ -94,7 +97,7 @@ class _Visit:
             if _bare(question) in text:
                 self.requests.append(request)
                 self.answered.add(question)
-                return Reply(answer)
+                return Reply(answer, self.thinking)
         return Reply("How can I help?")
 
     def faults(self) -> Iterator[str]:
@@ -124,8 +127,8 @@ class _Day:
         clock = Clock()
         self.visits: list[_Visit] = []
         client, self.session = fresh_client(clock, lambda request: self.visits[-1].reply(request))
-        for number in range(len(CUSTOMERS)):
-            self.visits.append(visit := _Visit(number))
+        for number, customer in enumerate(CUSTOMERS):
+            self.visits.append(visit := _Visit(number, customer))
             visit.returned = bot(client, POLICY, visit.customer, visit.now, list(visit.questions))
             clock.wait(MINUTES_APART)
 
@@ -135,6 +138,7 @@ def judge(bot: Code) -> str:
     for visit in day.visits:
         for fault in visit.faults():
             raise Wrong(fault, "job not done")
+    _try_a_hard_case(bot)
     cost = f"Your bot did its job for {day.session.cost_text} (simulated)."
     if day.session.cost is not None and day.session.cost <= TARGET:
         return cost
@@ -142,6 +146,25 @@ def judge(bot: Code) -> str:
     other = f"It sent {len(day.session.turns)} requests and {day.session.tokens_sent:,} tokens."
     first = next(iter(wastes.values()), other)
     raise Wrong(f"{cost} The target is {dollars(TARGET)}. {first}", *wastes)
+
+
+def _try_a_hard_case(bot: Code) -> None:
+    """The day's replies are all short, so one more customer needs a long one. It is not billed."""
+    visit = _Visit(len(CUSTOMERS), "Noor Haddad", _LONG_THOUGHT)
+    client, session = fresh_client(script=visit.reply)
+    with suppress(Wrong):  # raising at a cut reply is right, but leaves the customer no answer
+        visit.returned = attempt(
+            bot, client, POLICY, visit.customer, visit.now, list(visit.questions)
+        )
+    was_cut = any(turn.stop_reason == "max_tokens" for turn in session.turns)
+    if was_cut and list(visit.returned or ()) != visit.answers:
+        room = min(request["max_tokens"] for request in visit.requests)
+        raise Wrong(
+            f"For one more customer, the model had to think for about 1,500 tokens. Your bot "
+            f"allowed only `max_tokens={room}`, so the answer was cut. Allow 16,000: you pay only "
+            "for the tokens that the model writes.",
+            "a low max_tokens saves money",
+        )
 
 
 def _wastes(one: Json, other: Json) -> Iterator[tuple[str, str]]:
