@@ -97,6 +97,13 @@ def test_arguments_are_checked_and_every_result_is_sent_as_text(model):
     assert all(cause in result["content"] for cause, result in zip(causes, results, strict=True))
 
 
+@pytest.mark.parametrize("reply", [Reply(), Reply("\n"), Reply(thinking="That is all.")])
+def test_a_turn_that_ends_with_no_words_is_not_an_answer(model, reply):
+    client, _ = model(reply)
+    with pytest.raises(Stopped, match="no words"):
+        Agent(client, "Go.", {}).loop()
+
+
 @pytest.mark.parametrize("summary", [Reply(" "), Reply("Half", stop_reason="max_tokens")])
 def test_the_history_is_still_there_after_a_failed_summary(model, summary):
     read = Reply(calls=[ToolCall("read", {})])

@@ -44,6 +44,8 @@ class Agent:
         while True:
             reply = self.ask(self.messages)
             if reply.stop_reason == "end_turn":
+                if not words_of(reply):
+                    raise Stopped("the model ended its turn with no words")
                 return words_of(reply)
             if reply.stop_reason != "tool_use":
                 raise Stopped(f"the model's reply ended early, with {reply.stop_reason}")

@@ -173,7 +173,8 @@ def _tools(run: Run) -> dict[str, Code]:
         run.calls.append(("read_scans", order))
         scans = "471112907331471112907331471112907331," * 90_000  # one line, past any window
         if order < 0:
-            raise DepotError(f"The rebuild failed. Its output was: {scans}")
+            spaced = scans.replace(",", ", ")  # so that feedback which quotes it can wrap
+            raise DepotError(f"The rebuild failed. Its output was: {spaced}")
         return scans
 
     def read_page(number: int) -> str:
@@ -400,6 +401,14 @@ def _trials() -> Iterator[Trial]:
         _RARE,
         _says(Reply("Ada's parcel is at", stop_reason="model_context_window_exceeded")),
         may_stop=_was_asked,
+    )
+    yield Trial(
+        "endings",
+        "an empty answer",
+        "The model reads a result, thinks, and stops with `end_turn` but no text.",
+        "rarely. When it happens, the API reports no error.",
+        _says(_calls("find_parcel", order=7), Reply(thinking="Now I know where the parcel is.")),
+        may_stop=lambda run: len(run.requests) > 1,
     )
     yield Trial(
         "endings",
