@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 from msgspec.structs import replace
 
-from lesson_kit.core.content import Json
+from lesson_kit.core.content import Json, ran_server_tools
 from lesson_kit.core.errors import KitError
 from lesson_kit.core.usage import Usage, read_usage
 
@@ -136,8 +136,7 @@ class Accumulator:
         if not self._message.get("usage"):
             return None
         last = read_usage(self._message["usage"])
-        ran_server_tools = any(block["type"].endswith("_tool_result") for block in self._blocks)
-        if last.passes or not self._first_usage or not ran_server_tools:
+        if last.passes or not self._first_usage or not ran_server_tools(self._blocks):
             return last
         # The last figures sum the server's passes: right for the bill, too large for the context.
         return replace(last.with_input_of(read_usage(self._first_usage)), passes=(last,))

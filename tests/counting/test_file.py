@@ -10,7 +10,7 @@ import pytest
 
 from lesson_kit import DATA, KitError, count_file, count_request
 from lesson_kit.core import models, prices, settings
-from lesson_kit.counting import count_text
+from lesson_kit.counting.text import count_text
 
 REPORT = DATA / "big_report.csv"
 ENGLISH, PERSIAN, TAMIL = (

@@ -6,9 +6,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from lesson_kit.core.files import DATA
-from lesson_kit.counting import count_text, split_tokens
 from lesson_kit.counting import text as tokens
-from lesson_kit.counting.text import count_pieces
+from lesson_kit.counting.text import count_pieces, count_text, split_tokens
 
 FRAMES = {"3.0": 7, "4.7": 11, "4.8": 6}
 FRAGMENTS = [

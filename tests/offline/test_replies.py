@@ -14,7 +14,7 @@ import pytest
 
 from lesson_kit import count_request, request_size
 from lesson_kit.core.models import COURSE_MODEL
-from lesson_kit.counting import count_text
+from lesson_kit.counting.text import count_text
 from lesson_kit.offline import (
     SIMULATED_HEADER,
     Refusal,

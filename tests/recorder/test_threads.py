@@ -13,7 +13,7 @@ from recorder.wire import MODEL, client_of, message, replying, sse, start, strea
 import lesson_kit as kit
 from lesson_kit import offline
 from lesson_kit.core.attribution import target_of
-from lesson_kit.counting import count_text
+from lesson_kit.counting.text import count_text
 
 SYSTEM = "You are a careful assistant who reads files. " * 40
 TOOLS = [{"name": "read", "input_schema": {"type": "object"}}]

@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Literal, NamedTuple
 
 from lesson_kit.analysis import wording
+from lesson_kit.analysis.breakdown import cost_of_misses
 from lesson_kit.analysis.floor import Floor, Placement
 from lesson_kit.analysis.replay import characters_of
 from lesson_kit.analysis.what_if import (
@@ -18,12 +19,11 @@ from lesson_kit.analysis.what_if import (
 from lesson_kit.core import settings
 from lesson_kit.core.session import Session, checked
 from lesson_kit.core.settings import Changes
-from lesson_kit.core.text import dollars, printable, several, shorten
+from lesson_kit.core.text import dollars, first_few, printable, several, shorten
 from lesson_kit.core.turn import MAIN, prefix_in
 
 SMALL = Decimal("0.05")  # a share of the bill that is not worth a change
 HEAVY_PREFIX, PREFIX_SLICE = 20_000, 10_000
-MOST_TOOLS_NAMED = 3
 
 type AdviceKind = Literal["cache", "cache_miss", "prefix", "result", "budget", "model"]
 
@@ -136,7 +136,6 @@ class Diagnosis:
 
     def _unexplained(self) -> Advice:
         misses = self.floor.unexplained
-        cost = sum(filter(None, (miss.cost for miss in misses)), Decimal(0))
         seen = f"{several(len(misses), 'request')} missed the cache"
         for worst in misses[:1]:
             thread = "" if worst.thread == MAIN else f" of {shorten(worst.thread, 40)}"
@@ -145,7 +144,7 @@ class Diagnosis:
         why = "earlier content changed, or the API dropped the cache early."
         why = why if timed else f"the source has no times, so perhaps the cache expired, or {why}"
         said = f"{seen}. The cause is not known: {why}", self._how("edits")
-        return self._unknown(cost, *said, *wording.assumed_of_text(self._source))
+        return self._unknown(cost_of_misses(misses), *said, *wording.assumed_of_text(self._source))
 
     def _unknown(self, gap: Decimal, *sentences: str) -> Advice:
         return self._advice("cache_miss", "Find why the cache misses", gap, *sentences, sure=False)
@@ -154,11 +153,10 @@ class Diagnosis:
         unused, first = self._session.unused_tools, self._session.thread()[0]
         if unused:
             saved = self._saved(Changes(without_tools=frozenset(unused)))
-            names = [shorten(name, 40) for name, _ in Counter(unused).most_common(MOST_TOOLS_NAMED)]
+            names = first_few([shorten(name, 40) for name, _ in Counter(unused).most_common()], 3)
             cause = (
                 f"Every request carried {sum(unused.values()):,} tokens for "
-                f"{several(len(unused), 'tool')} that the model never called: {', '.join(names)}"
-                f"{' and others' if len(unused) > len(names) else ''}."
+                f"{several(len(unused), 'tool')} that the model never called: {names}."
             )
             how = "Leave them out of tools=; session.unused_tools lists them."
             yield self._advice("prefix", "Remove unused tools", saved, cause, how)
@@ -185,7 +183,7 @@ class Diagnosis:
 
     def _frequent_compactions(self) -> Iterator[Advice]:
         own = [turn for turn in self._session.turns if not turn.subagent]
-        times = sum(turn.restart in ("summary", "compaction") for turn in own)
+        times = sum(turn.compacted for turn in own)
         if times > 1:
             peak = max(1000, round(max(turn.size for turn in own), -3))
             saves = {size: self._saved(Changes(budget=size)) for size in (2 * peak, 4 * peak)}

@@ -242,6 +242,11 @@ def find_misses(session: Session) -> list[Miss]:
     return sorted(misses, key=lambda miss: (-(miss.cost or 0), -miss.tokens))
 
 
+def cost_of_misses(misses: Sequence[Miss]) -> Decimal:
+    """The extra dollars, as far as they are known."""
+    return sum((miss.cost for miss in misses if miss.cost), Decimal(0))
+
+
 def ends_with_an_hour(usage: Usage) -> bool:
     """Whether its last breakpoint wrote for an hour. Those with the longer lifetime come first."""
     return 0 < usage.cache_creation_1h_tokens == usage.cache_creation_input_tokens

@@ -5,7 +5,7 @@ from decimal import Decimal
 from itertools import pairwise
 from typing import NamedTuple
 
-from lesson_kit.analysis.breakdown import edit_in, unexplained_misses
+from lesson_kit.analysis.breakdown import cost_of_misses, edit_in, unexplained_misses
 from lesson_kit.analysis.openings import (
     LAST_REPLY,
     Opening,
@@ -62,7 +62,7 @@ class Floor:
         # No replay removes a miss whose cause is unknown, but the floor has none.
         self.unexplained = unexplained_misses(session)
         ends = (recorded, self.steady) if self.unexplained else ()
-        without = (p.cost - sum(m.cost or 0 for m in unexplained_misses(p.session)) for p in ends)
+        without = (p.cost - cost_of_misses(unexplained_misses(p.session)) for p in ends)
         self.cost = min([self.steady.cost, *without])
 
     def if_starts_are_shared(self) -> Placement:

@@ -25,7 +25,7 @@ from lesson_kit.core.models import smallest_cacheable
 from lesson_kit.core.session import Session
 from lesson_kit.core.settings import MAX_TOKENS, MAX_TURNS, Changes, priced_model
 from lesson_kit.core.text import several
-from lesson_kit.core.turn import Part, Turn
+from lesson_kit.core.turn import Part, Turn, pauses
 from lesson_kit.core.usage import Usage
 
 # Past this, there were too few sessions to check a forecast against.
@@ -159,7 +159,7 @@ def _carried_on(session: Session, step: int, more: int) -> Session:
     """With `more` turns like its own: the same model, replies, pauses, cache and budget."""
     known, last = session.turns, session.turns[-1]
     reply = round(fmean(known[end - 1].usage.output_tokens for end in turn_ends(known)))
-    pause = median([(b.seconds or 0) - (a.seconds or 0) for a, b in pairwise(known)] or [0])
+    pause = median(pauses(known) or [0])
     lifetime, smallest = lifetime_of(known), smallest_cacheable(last.model)
     only_a_prefix = sum(map(cached_to_its_end, known)) < len(known) / 2
     mostly_misses = len(find_misses(session)) > (len(known) - 1) / 2

@@ -57,7 +57,7 @@ def compaction_of(session: Session, changes: Changes) -> Compaction:
 
 def recorded_compaction(turns: Sequence[Turn]) -> Compaction | None:
     for before, after in pairwise(turns):
-        if after.restart in ("summary", "compaction"):
+        if after.compacted:
             above = after.size - turns[0].size - HEADING.tokens
             if after.restart == "summary":
                 summary = before.usage.output_tokens

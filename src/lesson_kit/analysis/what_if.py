@@ -36,7 +36,7 @@ COMPARED_MODELS = (
     models.COURSE_MODEL,
     CHEAPER_MODEL,
     "claude-haiku-5-5",
-    "claude-sonnet-4-6",
+    models.OLDER_MODEL,
     "claude-haiku-4-5",
 )
 _CACHES: dict[Lifetime | None, str] = {
@@ -114,6 +114,10 @@ def assumptions(session: Session, model: str | None = None) -> list[str]:
     return notes
 
 
+def all_notes(session: Session) -> list[str]:
+    return [*session.notes, *assumptions(session), *filter(None, [session.credit])]
+
+
 def with_gaps_filled(session: Session, model: str | None = None) -> Session:
     """The session with its `assumptions` made, ready to replay."""
     if not checked(session).turns:
@@ -151,10 +155,7 @@ def _notes(session: Session, replayed: Session, changes: Changes) -> Iterator[st
     if sets_either and session.subagents.turns and not session.thread()[0].subagent:
         yield "Subagents keep their own budget and cache lifetime."
 
-    before, after = (
-        sum(turn.restart in ("summary", "compaction") for turn in one.turns)
-        for one in (session, replayed)
-    )
+    before, after = (sum(turn.compacted for turn in one.turns) for one in (session, replayed))
     if before and changes.budget is UNCHANGED and not session.limits:
         if budget := budget_of(session):
             yield f"The budget is taken to be {budget:,} tokens, from where the loop compacted."

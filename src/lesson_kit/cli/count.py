@@ -11,7 +11,7 @@ from lesson_kit.core import settings
 from lesson_kit.core.errors import KitError
 
 if TYPE_CHECKING:
-    from lesson_kit.counting import FileCount
+    from lesson_kit.counting.file import FileCount
 
 app = typer.Typer()
 
@@ -40,7 +40,7 @@ def count(
     A JSON file that holds a request's body, or an MCP server's tools, is taken apart: the system
     prompt, each tool and the messages, with the cost of each.
     """
-    from lesson_kit.counting import count_file
+    from lesson_kit.counting.file import count_file
 
     room = {"turns_left": number(turns_left), "used": number(used), "budget": number(budget)}
     counts, problems = [], []

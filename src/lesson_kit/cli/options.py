@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 from typer import Option
 
+from lesson_kit.core.errors import KitError
 from lesson_kit.core.text import printable, read_count
 
 
@@ -22,6 +23,13 @@ def option(help: str, metavar: str = "TOKENS") -> Any:
 
 def flag(name: str, help: str) -> Any:
     return Option(name, help=help)
+
+
+def is_printed(csv: str | None, *, as_json: bool) -> bool:
+    """Whether `--csv` names no file."""
+    if csv in ("", "-") and as_json:
+        raise KitError("--csv and --json would both print; give --csv a file name.")
+    return csv in ("", "-")
 
 
 def wrote(file: object) -> None:

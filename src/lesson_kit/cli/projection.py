@@ -11,9 +11,9 @@ from msgspec.structs import asdict
 import lesson_kit as kit
 from lesson_kit.analysis.estimate import pencil_rule, typical, with_shared_prefix
 from lesson_kit.analysis.forecast import Forecast
-from lesson_kit.analysis.what_if import ASSUMPTION, assumptions, ranked_models, ranked_remedies
+from lesson_kit.analysis.what_if import ASSUMPTION, all_notes, ranked_models, ranked_remedies
 from lesson_kit.analysis.window import overflow
-from lesson_kit.cli.options import number, print_json, wrote
+from lesson_kit.cli.options import is_printed, number, print_json, wrote
 from lesson_kit.core.errors import KitError, whole_number
 from lesson_kit.core.files import save_file
 from lesson_kit.core.session import Session
@@ -45,9 +45,7 @@ def deliver(
 ) -> None:
     """Print the projection, and write the files that were asked for."""
     daily = 0 if per_day is None else whole_number("--per-day", number(per_day), most=MOST_PER_DAY)
-    prints_csv = csv in ("", "-")
-    if prints_csv and as_json:
-        raise KitError("--csv and --json would both print; give --csv a file name.")
+    prints_csv = is_printed(csv, as_json=as_json)
 
     alone, ahead, longer = projected
     shown, plan = alone, Plan(alone, daily or 1, longer)
@@ -105,10 +103,6 @@ def _sizes(text: str) -> list[Any]:
     return [number(entry) for entry in (entries[0].split(",") if len(entries) == 1 else entries)]
 
 
-def _notes(session: Session) -> list[str]:
-    return [*session.notes, *assumptions(session), *filter(None, [session.credit])]
-
-
 def _figures(
     session: Session, ahead: Forecast | None, plan: Plan, daily: int, *, compare: bool
 ) -> dict[str, Any]:
@@ -120,7 +114,7 @@ def _figures(
         "cost_parts": bill and asdict(bill),
         "over_the_window": too_long and too_long._asdict(),
         "sizes": sizes,
-        "notes": [*(ahead.notes if ahead else ()), *_notes(session)],
+        "notes": [*(ahead.notes if ahead else ()), *all_notes(session)],
         "models" if compare else "remedies": [remedy._asdict() for remedy in ranked],
     }
     if ahead:
@@ -143,7 +137,7 @@ def _show(session: Session, ahead: Forecast | None, bills: Iterable[str]) -> Non
         f"{session.tokens_sent:,} tokens sent, cost {session.cost_text}{parts and f' ({parts})'}."
     )
     forecast = repr(ahead).splitlines() if ahead else ()
-    print(paragraphs(*forecast, totals, *bills, *_notes(session)), end="\n\n")
+    print(paragraphs(*forecast, totals, *bills, *all_notes(session)), end="\n\n")
 
 
 def _remedies(session: Session) -> str:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument
 
-from lesson_kit.cli.options import flag, option, print_json, wrote
+from lesson_kit.cli.options import flag, is_printed, option, print_json, wrote
 from lesson_kit.core.content import Json
 from lesson_kit.core.errors import KitError
 from lesson_kit.core.text import dollars, printable
@@ -53,9 +53,7 @@ def report(
     from lesson_kit.core.sheets import as_csv
 
     source, first, last = Path(path).expanduser(), _day("--since", since), _day("--until", until)
-    prints_csv = csv in ("", "-")
-    if prints_csv and as_json:
-        raise KitError("--csv and --json would both print; give --csv a file name.")
+    prints_csv = is_printed(csv, as_json=as_json)
     if first and last and first > last:
         raise KitError(f"--since {first} is later than --until {last}.")
     if source.is_dir():
@@ -136,13 +134,8 @@ def _folder_text(figures: Json) -> str:
     from lesson_kit.core.terminal import text_table
 
     def cells(row: Json, *more: str) -> list[str]:
-        bound = "at least " if row["cost"] and row["cost_is_lower_bound"] else ""
-        return [
-            f"{row['requests']:,}",
-            f"{row['tokens_sent']:,}",
-            bound + dollars(row["cost"]),
-            *more,
-        ]
+        cost = dollars(row["cost"], at_least=row["cost_is_lower_bound"])
+        return [f"{row['requests']:,}", f"{row['tokens_sent']:,}", cost, *more]
 
     def session(row: Json) -> list[str]:
         day = row["started"] and str(datetime.fromisoformat(row["started"]).astimezone().date())

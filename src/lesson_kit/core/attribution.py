@@ -13,7 +13,7 @@ from pathlib import Path, PureWindowsPath
 from msgspec.structs import replace
 
 from lesson_kit.core import models
-from lesson_kit.core.content import Json, blocks
+from lesson_kit.core.content import Json, blocks, ran_server_tools
 from lesson_kit.core.turn import Kind, Part, Parts, Restart, Turn, tokens_of
 from lesson_kit.core.usage import Usage, read_usage, with_refusals
 
@@ -91,7 +91,8 @@ class History:
         size = turn.size - grown
         expected = last.size + tokens_of(reply) + tokens_of(arrivals)
         thinking = self._thinking + _tokens_of_kind("thinking", reply)
-        may_drop = any(p.kind == "user" for p in arrivals) and models.drops_thinking(turn.model)
+        model, has_spoken = models.known(turn.model), any(p.kind == "user" for p in arrivals)
+        may_drop = has_spoken and model and not model.keeps_old_thinking
         dropped = thinking if may_drop and expected - size > thinking / 2 else 0
 
         if last.size - dropped - size > DROP * max(0, last.size - (self.prefix or 0)):
@@ -173,13 +174,13 @@ def response_turn(message: Json, usage: Usage | None = None) -> Turn:
     """The turn for a response's body, with no parts yet. A stream gives its own `usage`."""
     usage = with_refusals(usage or read_usage(message.get("usage")), message)
     # With server tools such as web search, a body's usage is the sum of several passes.
-    ran_tools = any(str(b["type"]).endswith("_tool_result") for b in blocks(message.get("content")))
+    is_a_sum = ran_server_tools(message.get("content")) and not usage.passes
     return Turn(
         usage,
         added=(),
         model=message.get("model"),
         stop_reason=message.get("stop_reason"),
-        gaps=("size",) if ran_tools and not usage.passes else (),
+        gaps=("size",) if is_a_sum else (),
         id=str(message.get("id") or ""),
     )
 

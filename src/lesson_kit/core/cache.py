@@ -5,6 +5,7 @@ from typing import Literal
 
 import msgspec
 
+from lesson_kit.core.content import Json
 from lesson_kit.core.usage import Usage
 
 type Lifetime = Literal["5m", "1h"]
@@ -12,6 +13,11 @@ type Lifetime = Literal["5m", "1h"]
 SECONDS: dict[Lifetime, int] = {"5m": 300, "1h": 3600}
 MAX_BREAKPOINTS = 4
 LOOK_BACK_BLOCKS = 20  # the breakpoint's own included
+
+
+def lifetime_asked(marker: Json | None) -> Lifetime | None:
+    """What a `cache_control` asks for, if there is one."""
+    return ("1h" if marker.get("ttl") == "1h" else "5m") if marker else None
 
 
 class Block(msgspec.Struct, frozen=True, gc=False):

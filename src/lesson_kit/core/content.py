@@ -12,6 +12,10 @@ def blocks(content: object) -> list[Json]:
     return content if isinstance(content, list) else []
 
 
-def text_of(content: object) -> str:
+def text_of(content: object, between: str = "") -> str:
     """The text blocks of `content`, joined."""
-    return "".join(block["text"] for block in blocks(content) if block.get("type") == "text")
+    return between.join(block["text"] for block in blocks(content) if block.get("type") == "text")
+
+
+def ran_server_tools(content: object) -> bool:
+    return any(str(block["type"]).endswith("_tool_result") for block in blocks(content))

@@ -16,7 +16,7 @@ COURSE_MODEL = "claude-opus-5-5"
 MODEL = os.environ.get("LESSON_KIT_MODEL", "").strip() or COURSE_MODEL
 
 # Tokens from 4.7 on for each token up to 4.6. The text of seven real logs gave 1.23 to 1.31.
-NEWER_TOKENIZER = 1.28
+NEWER_TOKENIZER, OLDER_MODEL = 1.28, "claude-sonnet-4-6"
 
 type Family = Literal["3.0", "4.7", "4.8"]
 
@@ -92,12 +92,6 @@ def tokenizer_scale(recorded: str | None, wanted: str | None) -> float:
     """Tokens on the `wanted` model for each recorded one; 1 where a tokenizer is unknown."""
     old, new = known(recorded), known(wanted)
     return NEWER_TOKENIZER ** ((old.family == "3.0") - (new.family == "3.0")) if old and new else 1
-
-
-def drops_thinking(model: str | None) -> bool:
-    """Whether the model is known to be shown no earlier thinking once the user speaks again."""
-    facts = known(model)
-    return facts is not None and not facts.keeps_old_thinking
 
 
 @cache

@@ -65,6 +65,14 @@ class Cost(msgspec.Struct, frozen=True, gc=False):
         )
 
 
+# The field of `Usage` that each field of `Cost` pays for.
+PAYS_FOR = {
+    "input": "input_tokens",
+    "cache_read": "cache_read_input_tokens",
+    "cache_write": "cache_creation_input_tokens",
+    "output": "output_tokens",
+    "web_search": "web_searches",
+}
 _own_rates: dict[str, Rates] = {}
 
 
@@ -256,11 +264,6 @@ def _passes(usage: Usage, model: str) -> Iterator[tuple[Usage, str]]:
 
 def _is_billed(refusal: str, period: int) -> bool:
     return refusal in BILLED_REFUSALS and period >= _period(REFUSALS_BILLED_SINCE)
-
-
-def at_base_rates(totals: Iterable[Usage], at: date | None) -> Iterator[tuple[Usage, Rates]]:
-    """Price a log's own totals at each model's base rate: tiers apply to single requests."""
-    return ((total, rates(total.model or "", at=at, fast=total.fast)) for total in totals)
 
 
 def add_up(usages: Sequence[Usage], model: str | None) -> Usage:

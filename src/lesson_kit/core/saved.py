@@ -27,9 +27,7 @@ def heading(session: Session, *, text: bool = False) -> Json:
 
 
 def turn_lines(turns: list[Turn], *, text: bool = False) -> bytes:
-    if not text:
-        turns = [replace(t, added=tuple(replace(p, text=None) for p in t.added)) for t in turns]
-    return _LINES.encode_lines(turns)
+    return _LINES.encode_lines(turns if text else map(Turn.without_text, turns))
 
 
 def encode(session: Session, *, text: bool = False) -> bytes:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from decimal import Decimal
-from itertools import chain, groupby
+from itertools import chain
 from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -15,7 +15,7 @@ from lesson_kit.core import prices
 from lesson_kit.core.errors import KitError, UnknownModel
 from lesson_kit.core.files import PathLike
 from lesson_kit.core.text import dollars, printable
-from lesson_kit.core.turn import MAIN, Turn, main_thread
+from lesson_kit.core.turn import MAIN, Turn, grouped, main_thread
 from lesson_kit.core.usage import INPUT_PARTS, Usage
 
 if TYPE_CHECKING:
@@ -81,10 +81,8 @@ class Session(msgspec.Struct, omit_defaults=True):
     @property
     def threads(self) -> dict[str, list[Turn]]:
         """The turns of each thread, the main one first."""
-        threads: dict[str, list[Turn]] = {MAIN: []}
-        for name, run in groupby(self.turns, attrgetter("thread")):
-            threads.setdefault(name, []).extend(run)
-        return {name: turns for name, turns in threads.items() if turns}
+        threads = grouped(self.turns, attrgetter("thread"))
+        return {MAIN: threads[MAIN]} | threads if MAIN in threads else threads
 
     def thread(self, name: str | None = None) -> list[Turn]:
         """The turns of one thread; by default the main one, or else the first."""
@@ -159,9 +157,6 @@ class Session(msgspec.Struct, omit_defaults=True):
         except UnknownModel:
             return None
 
-    def unattributed_cost(self) -> prices.Cost | None:
-        return replace(self, turns=[]).cost_parts()
-
     def charges(self) -> Iterator[tuple[Usage, prices.Cost]]:
         """The bill, as sums that share a model and its rates. Raises if any of it is unknown."""
         start = self.started.timestamp() if self.started else None
@@ -172,8 +167,10 @@ class Session(msgspec.Struct, omit_defaults=True):
         ]
         if len(requests) < len(self.turns):
             raise UnknownModel("A request has no model, or no cache counts.")
-        rest = prices.at_base_rates(self.unattributed, self.started)
-        for usage, rates in chain(prices.sums_by_rate(requests), rest):
+        for usage, rates in prices.sums_by_rate(requests):
+            yield usage, prices.charge(usage, rates)
+        for usage in self.unattributed:  # at the base rate: tiers apply to single requests
+            rates = prices.rates(usage.model or "", at=self.started, fast=usage.fast)
             yield usage, prices.charge(usage, rates)
 
     def cost_parts(self) -> prices.Cost | None:
@@ -197,8 +194,7 @@ class Session(msgspec.Struct, omit_defaults=True):
     @property
     def cost_text(self) -> str:
         """`$2.40`, `at least $2.40` or `unknown`."""
-        cost = self.cost
-        return f"{'at least ' if cost and self.cost_is_lower_bound else ''}{dollars(cost)}"
+        return dollars(self.cost, at_least=self.cost_is_lower_bound)
 
     def summary(self) -> dict[str, Any]:
         """The session's totals, as every command's `--json` gives them."""

@@ -108,6 +108,10 @@ def read_limit(name: str, value: object, *, least: int = 1) -> int | None:
     return whole_number(name, value, least=least, most=MAX_TOKENS)
 
 
+def budget_or_usual(budget: int | None) -> int:
+    return CONTEXT_BUDGET if budget is None else whole_number("budget", budget, most=MAX_TOKENS)
+
+
 def usable_budget(budget: int | None, model: str | None) -> int | None:
     """The size past which mini really compacts: it leaves room in the window for a summary."""
     window = known_window(model)

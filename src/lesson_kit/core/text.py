@@ -3,6 +3,7 @@
 import os
 import re
 import unicodedata
+from collections.abc import Sequence
 from decimal import ROUND_HALF_UP, Decimal
 from pathlib import Path
 
@@ -30,11 +31,16 @@ def several(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def first_few(names: Sequence[object], most: int) -> str:
+    """`a, b, c and 5 more`."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(str, names[:most])) + more
+
+
 def skipped(numbers: list[int], file: str | os.PathLike[str]) -> list[str]:
     """A note on the lines left out, if there were any."""
-    listed = ", ".join(map(str, numbers[:5])) + (", ..." if len(numbers) > 5 else "")
     lines = several(len(numbers), "damaged or half-written line")
-    return [f"Skipped {lines} of {Path(file).name} ({listed})."] if numbers else []
+    return [f"Skipped {lines} of {Path(file).name} ({first_few(numbers, 5)})."] if numbers else []
 
 
 def csv_cell(text: str) -> str:
@@ -42,7 +48,7 @@ def csv_cell(text: str) -> str:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
-def dollars(amount: Decimal | None) -> str:
+def dollars(amount: Decimal | None, *, at_least: bool = False) -> str:
     """Cents, or four places below ten cents. An unknown amount says so."""
     if amount is None:
         return "unknown"
@@ -50,7 +56,7 @@ def dollars(amount: Decimal | None) -> str:
     rounded = abs(amount).quantize(places, ROUND_HALF_UP)
     if amount and not rounded:
         return "under $0.0001"
-    return f"{'-' if amount < 0 else ''}${rounded:,}"
+    return f"{'at least ' if at_least and amount else ''}{'-' if amount < 0 else ''}${rounded:,}"
 
 
 def plain_digits(text: str) -> str:

@@ -1,9 +1,11 @@
 """One request, and the parts it was made of."""
 
-from collections.abc import Iterable
-from typing import Annotated, Literal
+from collections.abc import Callable, Iterable
+from itertools import groupby, pairwise
+from typing import Annotated, Literal, get_args
 
 import msgspec
+from msgspec.structs import replace
 
 from lesson_kit.core.cache import Lifetime
 from lesson_kit.core.text import printable
@@ -12,7 +14,7 @@ from lesson_kit.core.usage import Tokens, Usage
 MAIN = "main"
 
 Kind = Literal["prefix", "user", "model", "thinking", "tool_result", "unexplained"]
-KINDS: tuple[Kind, ...] = ("prefix", "user", "model", "thinking", "tool_result", "unexplained")
+KINDS: tuple[Kind, ...] = get_args(Kind)
 
 # Why a request does not build on the one before it:
 #   summary     the request before it was the one that asked for a summary
@@ -128,12 +130,33 @@ class Turn(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
         return self.usage.size
 
     @property
+    def compacted(self) -> bool:
+        """Whether it starts again from a summary, wherever that was written."""
+        return self.restart in ("summary", "compaction")
+
+    @property
     def largest_part(self) -> Part | None:
         return max(self.added, key=lambda part: part.tokens, default=None)
+
+    def without_text(self) -> "Turn":
+        return replace(self, added=tuple(replace(part, text=None) for part in self.added))
 
     def line(self, number: int) -> str:
         """The lesson's line."""
         return f"turn {number}: request {self.size:,} tokens, reply {self.usage.output_tokens:,}"
+
+
+def pauses(turns: Iterable[Turn]) -> list[float]:
+    """The seconds from each request to the next, where the source has times."""
+    times = (turn.seconds for turn in turns if turn.seconds is not None)
+    return [after - before for before, after in pairwise(times)]
+
+
+def grouped[Item, Key](items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups: dict[Key, list[Item]] = {}
+    for name, run in groupby(items, key):
+        groups.setdefault(name, []).extend(run)
+    return groups
 
 
 def main_thread(lengths: dict[str, int]) -> str:

@@ -1,4 +1,4 @@
-"""Token counts with no API call: of a text, a whole request or a file."""
+"""Token counts with no API call: of a message or a whole request."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -6,25 +6,12 @@ from lesson_kit.core.content import Json
 from lesson_kit.core.errors import KitError
 from lesson_kit.core.models import MODEL
 from lesson_kit.core.turn import PrefixPart
-from lesson_kit.counting.file import FileCount, count_file
 from lesson_kit.counting.layout import Layout
 from lesson_kit.counting.request import read_arguments, read_request
-from lesson_kit.counting.text import count_text, split_tokens
 
 if TYPE_CHECKING:
     import anthropic
     import pandas as pd
-
-__all__ = [
-    "FileCount",
-    "count_file",
-    "count_request",
-    "count_text",
-    "prefix_parts",
-    "request_parts",
-    "split_tokens",
-    "tokens_in",
-]
 
 
 def tokens_in(text: str, client: "anthropic.Anthropic | None" = None, *, model: str = MODEL) -> int:

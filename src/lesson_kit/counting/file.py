@@ -196,8 +196,7 @@ def count_file(
     window = models.window(model)
     turns_left = whole_number("turns_left", turns_left, most=1_000_000)
     used = whole_number("used", used, least=0, most=window)
-    budget = (settings.CONTEXT_BUDGET or window) if budget is None else budget
-    budget = whole_number("budget", budget, most=10**9)
+    budget = settings.budget_or_usual(budget)
     if parts:
         counted = sum(tokens for _, tokens in parts), characters, False
     else:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from lesson_kit.core.content import Json, blocks
+from lesson_kit.core.content import Json, blocks, text_of
 from lesson_kit.core.models import claude
 from lesson_kit.core.turn import PrefixPart
 from lesson_kit.counting import framing
@@ -251,9 +251,8 @@ class Layout:
         return sum(self._tool(tool) for tool in self.request.tools if tool.get("name") == name)
 
     def _content(self, content: object) -> int:
-        text = "\n".join(block["text"] for block in blocks(content) if block["type"] == "text")
         others = (block for block in blocks(content) if block["type"] != "text")
-        return self._text(text) + sum(map(self._block, others))
+        return self._text(text_of(content, "\n")) + sum(map(self._block, others))
 
     def _text(self, text: str, after: str = "") -> int:
         model, seam = self.request.model, after[-_SEAM_CHARACTERS:]

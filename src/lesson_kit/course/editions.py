@@ -12,7 +12,7 @@ from lesson_kit.core.files import NOTEBOOKS, fingerprint, write_whole
 # Fingerprints of the notebooks as they were handed out, to tell an old copy from an edited one.
 HANDED_OUT = ".handed-out"
 RENAMED = ("06_your_own_agent.ipynb", "07_the_progress_label_flood.ipynb")
-METADATA = {
+METADATA: Json = {
     "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
     "language_info": {"name": "python"},
 }

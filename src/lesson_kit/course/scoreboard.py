@@ -21,6 +21,7 @@ from lesson_kit.course.crashes import described
 from lesson_kit.course.question import quoted
 from lesson_kit.course.study import BLUE, GREEN, ORANGE, show
 from lesson_kit.mini import scratch_copy
+from lesson_kit.mini.shell import this_python
 from lesson_kit.offline import Reply, scripts
 from lesson_kit.offline.scripts.conversation import Move
 from lesson_kit.recorder import STAND_IN, watch
@@ -51,13 +52,8 @@ def sample_copy() -> Iterator[Path]:
     ...     (folder / "run_tests.py").is_file()
     True
     """
-    variables = {
-        # So that the command `python` is this Python, and leaves no binary files for tools to read.
-        "PATH": os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]),
-        "PYTHONDONTWRITEBYTECODE": "1",
-    }
     folder = scratch_copy()
-    with chdir(folder), patch.dict(os.environ, variables):
+    with chdir(folder), patch.dict(os.environ, this_python()):
         yield folder
 
 

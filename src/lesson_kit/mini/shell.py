@@ -46,17 +46,20 @@ def run_command(command: str, folder: Path, tail: Tail, seconds: int) -> str:
 
 
 def environment() -> dict[str, str]:
-    """The user's environment less its secrets, where `python` is the Python that runs the kit."""
+    """The user's environment less its secrets."""
     keys = [value for name, value in os.environ.items() if re.match("ANTHROPIC.*(KEY|TOKEN)", name)]
     kept = {
         name: value
         for name, value in os.environ.items()
         if not SECRET_NAME.search(name) and "sk-ant-" not in value and value not in keys
     }
-    return kept | {
-        "PATH": os.pathsep.join([str(Path(sys.executable).parent), kept.get("PATH", os.defpath)]),
-        "PYTHONIOENCODING": "utf-8",
-        "PYTHONUNBUFFERED": "1",
+    return kept | this_python() | {"PYTHONIOENCODING": "utf-8", "PYTHONUNBUFFERED": "1"}
+
+
+def this_python() -> dict[str, str]:
+    """Variables that make `python` the Python that runs the kit, and have it write no bytecode."""
+    return {
+        "PATH": os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]),
         # Python trusts old bytecode if an edit within the same second keeps the file's length.
         "PYTHONDONTWRITEBYTECODE": "1",
     }

@@ -9,7 +9,7 @@ from lesson_kit.core.content import Json
 from lesson_kit.core.errors import KitError
 from lesson_kit.core.models import window
 from lesson_kit.core.session import Session
-from lesson_kit.counting import count_text
+from lesson_kit.counting.text import count_text
 from lesson_kit.mini.agent import Agent, Stopped, request_size
 from lesson_kit.mini.streaming import Feed, describe_call, notes_of, stream_reply
 from lesson_kit.mini.tools import Tools

@@ -9,7 +9,7 @@ import httpx2
 import msgspec
 
 from lesson_kit.core import models
-from lesson_kit.core.cache import Block, Lifetime, PromptCache
+from lesson_kit.core.cache import Block, PromptCache, lifetime_asked
 from lesson_kit.core.content import Json
 from lesson_kit.core.errors import KitError, whole_number
 from lesson_kit.core.session import CLOCK_HEADER, PROGRESS_HEADER, SIMULATED_HEADER, STAND_IN_HEADER
@@ -185,11 +185,10 @@ def _cache_blocks(layout: Layout, seals: list[Seal]) -> Iterator[Block]:
         # A run of calls is one position, and so is a run of results.
         in_a_run = kinds[index] in ("tool_use", "tool_result") and kinds[index + 1] == kinds[index]
         if marker or not in_a_run:
-            lifetime: Lifetime = "1h" if marker and marker.get("ttl") == "1h" else "5m"
             # A seal is the same when old thinking is dropped, but the block's number is not.
             depends_on = settings.get(position.section, for_messages)
             prefix = layout.model, seals[index + 1], index, depends_on
-            yield Block(prefix, position.end, lifetime if marker else None)
+            yield Block(prefix, position.end, lifetime_asked(marker))
 
 
 def _message(id: str, layout: Layout, written: Written, usage: Usage) -> Json:

@@ -10,6 +10,7 @@ from lesson_kit.core.errors import KitError
 from lesson_kit.core.text import shorten
 from lesson_kit.core.turn import Progress
 from lesson_kit.offline.reply import Reply, Script, ToolCall, Written
+from lesson_kit.offline.scripts.conversation import may_call
 
 type ScriptOrSteps = Script | Iterable[tuple[str, Mapping[str, Any]] | str]
 type Step = ToolCall | str
@@ -35,8 +36,7 @@ class ListScript:
         system = {"role": "system", "content": text_of(request.get("system"))}
         done = min(self._steps_done([system, *messages]), total)
         note = f"Script: {done} of {total} steps done."
-        forbidden = (request.get("tool_choice") or {}).get("type") == "none"
-        offered = [] if forbidden else [tool.get("name") for tool in request.get("tools") or ()]
+        offered = [tool.get("name") for tool in request["tools"]] if may_call(request) else []
         takes_no_step = self._has_calls and not offered  # it asks for a summary or a title
         if takes_no_step and not any(message["role"] == "assistant" for message in messages):
             return Reply(note, progress="aside")

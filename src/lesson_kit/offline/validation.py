@@ -13,7 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from lesson_kit.core import models
-from lesson_kit.core.cache import MAX_BREAKPOINTS
+from lesson_kit.core.cache import MAX_BREAKPOINTS, lifetime_asked
 from lesson_kit.core.content import Json, blocks
 from lesson_kit.counting.layout import Layout, Position
 from lesson_kit.counting.request import THINKING, MergedMessage, Request
@@ -128,8 +128,7 @@ def _faults_in_settings(layout: Layout) -> Iterator[str]:
             yield f"{path}.cache_control.ttl: Input should be '5m' or '1h'"
     marked = (one.path for one in layout.positions if one.path in layout.breakpoints)
     for earlier, later in pairwise(marked):
-        first, second = (layout.breakpoints[path].get("ttl") or "5m" for path in (earlier, later))
-        if (first, second) == ("5m", "1h"):
+        if [lifetime_asked(layout.breakpoints[path]) for path in (earlier, later)] == ["5m", "1h"]:
             yield f"{later}.cache_control.ttl: a '1h' breakpoint must not come after a '5m' one"
     if (found := len(layout.breakpoints)) > MAX_BREAKPOINTS:
         yield (

@@ -10,11 +10,11 @@ import msgspec
 from msgspec.structs import replace
 
 from lesson_kit.core.attribution import apportion, arrival, content_part
-from lesson_kit.core.cache import Lifetime
+from lesson_kit.core.cache import Lifetime, lifetime_asked
 from lesson_kit.core.content import Json, blocks, text_of
 from lesson_kit.core.errors import KitError
 from lesson_kit.core.turn import Change, Part, Passage, Section, Spot, TextId
-from lesson_kit.counting import count_text
+from lesson_kit.counting.text import count_text
 
 SETTINGS = ("tool_choice", "thinking", "output_config", "output_format")
 # The counter reads half a megabyte a second, so it sees only the start of a long text.
@@ -126,10 +126,7 @@ def _spots(body: Json, section: Section) -> Iterator[tuple[Spot, list[Json]]]:
 
 def marked(holders: list[Json]) -> Lifetime | None:
     """The lifetime that the first `cache_control` among these asks for."""
-    for holder in holders:
-        if marker := holder.get("cache_control"):
-            return "1h" if marker.get("ttl") == "1h" else "5m"
-    return None
+    return lifetime_asked(next(filter(None, (one.get("cache_control") for one in holders)), None))
 
 
 def counted(parts: list[Part], model: str | None) -> list[Part]:

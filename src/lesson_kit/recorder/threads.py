@@ -41,14 +41,12 @@ class Threads:
             turn = replace(turn, opening=tuple(thread.opening(body, self._passages)))
         if turn.usage.input_tokens == turn.size < smallest_cacheable(turn.model):
             turn = replace(turn, wanted_cache=marked([body, *blocks(messages[-1]["content"])]))
-        if not self._keep_text:
-            turn = replace(turn, added=tuple(replace(part, text=None) for part in turn.added))
         for mark in (message.get("id"), *request.marks(message.get("content"))):
             self._replies[mark] = thread, thread.turns
         self._newest[thread.agent] = thread
         is_unsteady = request.agent != thread.agent or thread is self._unsteady
         self._unsteady = thread if is_unsteady else None
-        return turn, thread.turns
+        return turn if self._keep_text else turn.without_text(), thread.turns
 
     def _find(self, request: Digests, messages: list[Json], turn: Turn) -> tuple["Thread", Turn]:
         """The request's thread, and `turn` marked as a restart if it is one."""

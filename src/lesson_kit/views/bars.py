@@ -8,9 +8,15 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from lesson_kit.analysis.breakdown import Grouping, contents, find_misses, ranked_calls
+from lesson_kit.analysis.breakdown import (
+    Grouping,
+    contents,
+    cost_of_misses,
+    find_misses,
+    ranked_calls,
+)
 from lesson_kit.core.errors import KitError
-from lesson_kit.core.prices import Cost
+from lesson_kit.core.prices import PAYS_FOR, Cost
 from lesson_kit.core.session import Session, checked
 from lesson_kit.core.text import dollars, several
 from lesson_kit.core.turn import KINDS, Part, Turn
@@ -18,7 +24,6 @@ from lesson_kit.views import style
 from lesson_kit.views.style import COST_UNIT, LOOKS, REQUEST, SIZE_UNIT, TOOL_SHADES, label, percent
 
 _BILLED = ("cache_read", "cache_write", "input", "output", "web_search")
-_INPUT_FIELDS = ("cache_read_input_tokens", "cache_creation_input_tokens", "input_tokens")
 _OTHER_RESULTS, NEVER_READ = "other results", "written but never read"
 
 
@@ -124,8 +129,8 @@ def input_bars(session: Session, turns: Sequence[Turn]) -> Bars:
     if any("cache_split" in turn.gaps for turn in turns):
         raise KitError("This session does not say what was cached; try kit.plot.sizes.")
     layers = [
-        Layer(field, LOOKS[part].colour, [getattr(turn.usage, field) for turn in turns])
-        for field, part in zip(_INPUT_FIELDS, _BILLED[:3], strict=True)
+        Layer(PAYS_FOR[part], LOOKS[part].colour, [getattr(t.usage, PAYS_FOR[part]) for t in turns])
+        for part in _BILLED[:3]
     ]
     peak = max(reversed(turns), key=lambda turn: turn.size).usage
     title = f"input_tokens said {peak.input_tokens:,} when the request was {peak.size:,} tokens"
@@ -159,15 +164,15 @@ def cost_bars(session: Session, thread: str | None = None) -> Bars | None:
     details = ", ".join(f"{name} {dollars(amount)}" for name, amount in spent.items() if amount)
 
     misses = find_misses(replace(session, turns=turns))
-    wasted = sum(miss.cost or 0 for miss in misses)
+    wasted = cost_of_misses(misses)
     cause, amount = max(spent.items(), key=lambda item: item[1])
     if never_read(session, turns):
         cause, amount = f"a cache that was {NEVER_READ}", paid.cache_write
     elif wasted > paid.total / 10:
         cause, amount = "cache misses", wasted
-    bound = "" if all(costs) and all("output" not in turn.gaps for turn in turns) else "at least "
+    is_bound = not all(costs) or any("output" in turn.gaps for turn in turns)
     title = (
-        f"{several(len(turns), 'request')} cost {bound}{dollars(paid.total)}, "
+        f"{several(len(turns), 'request')} cost {dollars(paid.total, at_least=is_bound)}, "
         f"{percent(float(amount), float(paid.total))} of it for {cause}"
     )
     bars = Bars(title, COST_UNIT, layers, f"In all: {details}.", _biggest_jump(turns))

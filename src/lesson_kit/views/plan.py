@@ -27,7 +27,7 @@ from lesson_kit.core.settings import UNCHANGED, Changes
 from lesson_kit.core.sheets import as_csv
 from lesson_kit.core.terminal import paragraphs, text_table
 from lesson_kit.core.text import dollars, several
-from lesson_kit.core.turn import prefix_in
+from lesson_kit.core.turn import grouped, pauses, prefix_in
 
 DAYS_A_MONTH, MOST_PER_DAY = 30, 10**9
 STOPS = 100  # a page offers every number of turns up to this, and at most as many above it
@@ -68,11 +68,11 @@ class Plan:
 
     def bills(self) -> Iterator[str]:
         """A sentence for the service on its own model. With a cache there are two."""
-        bound = "at least " * self.session.cost_is_lower_bound
         for _, session, condition in _cases(self.session, self.cache):
-            day, month = map(dollars, self.day_and_month(session.cost))
+            amounts, is_bound = self.day_and_month(session.cost), session.cost_is_lower_bound
+            day, month = (dollars(amount, at_least=is_bound) for amount in amounts)
             yield (
-                f"At {several(self.per_day, 'session')} a day: {bound}{day} a day, and {month} in "
+                f"At {several(self.per_day, 'session')} a day: {day} a day, and {month} in "
                 f"a month of {DAYS_A_MONTH} days. {condition}"
             )
 
@@ -137,9 +137,7 @@ class Plan:
 
     @property
     def whose_counts(self) -> str:
-        others: dict[float, list[str]] = {}
-        for model in self._models:
-            others.setdefault(tokenizer_scale(self.model, model), []).append(model)
+        others = grouped(self._models, lambda model: tokenizer_scale(self.model, model))
         return f"The given token counts belong to {self.model}." + "".join(
             f" The same text is {scale:.2f} times as many tokens on {_listed(names)}."
             for scale, names in others.items()
@@ -178,11 +176,10 @@ class Plan:
 
         main = self.session.thread()
         steps = [after.size - before.size for before, after in pairwise(main) if not after.restart]
-        times = [turn.seconds for turn in main if turn.seconds is not None]
-        pauses = [after - before for before, after in pairwise(times)]
         prices_of = (self.session.started or date.today()).strftime("%Y-%m-%d")
         values = {"days": DAYS_A_MONTH, "most_per_day": MOST_PER_DAY, "prices_of": prices_of}
-        return render("views/templates/plan.html", plan=self, steps=steps, pauses=pauses, **values)
+        values |= {"steps": steps, "pauses": pauses(main)}
+        return render("views/templates/plan.html", plan=self, **values)
 
     def save(self, path: PathLike = "plan.html") -> Path:
         """Write the page, and return where it went."""

@@ -2,8 +2,7 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from decimal import Decimal
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -11,12 +10,17 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from lesson_kit.analysis.advice import diagnose, gave_up, no_advice
-from lesson_kit.analysis.breakdown import find_misses, ranked_calls, tokens_sent_by_kind
-from lesson_kit.analysis.what_if import ASSUMPTION, assumptions, ranked_remedies
+from lesson_kit.analysis.breakdown import (
+    cost_of_misses,
+    find_misses,
+    ranked_calls,
+    tokens_sent_by_kind,
+)
+from lesson_kit.analysis.what_if import ASSUMPTION, all_notes, ranked_remedies
 from lesson_kit.core.files import PathLike, save_file
 from lesson_kit.core.session import Session
 from lesson_kit.core.terminal import text_table
-from lesson_kit.core.text import dollars, printable, several
+from lesson_kit.core.text import dollars, first_few, printable, several
 from lesson_kit.core.turn import Gap, Turn
 from lesson_kit.views import style
 from lesson_kit.views.bars import content_bars, cost_bars, growth, size_bars, turns_to_show
@@ -57,7 +61,7 @@ class Report:
             if gave_up(session):
                 self.verdict = f"The agent did not finish, so this is part of a run. {self.verdict}"
         self.facts = [*self._sizes(), *self._prefix(), *self._other_threads(), *self._events()]
-        self.notes = list(dict.fromkeys(filter(None, self._notes())))
+        self.notes = list(dict.fromkeys(self._notes()))
 
     @cached_property
     def threads(self) -> dict[str, Session]:
@@ -99,7 +103,7 @@ class Report:
     def _sizes(self) -> Iterator[Fact]:
         session = self.session
         named = Counter(turn.model or "not named" for turn in session.turns)
-        yield "Model", _first_few([name for name, _ in named.most_common()])
+        yield "Model", first_few([label(name) for name, _ in named.most_common()], MAX_NAMES)
         size = growth(self._main)
         if len(self._main) < len(session.turns):
             size = f"In “{label(self._main[0].thread)}”, {size.lower()}"
@@ -125,7 +129,7 @@ class Report:
             parts = ", ".join(f"{count:,} for {name}" for name, count in tokens.items())
             yield "Prefix", f"{tokens.total():,} tokens: {parts}"
         if (unused := Counter(self.session.unused_tools)) and not self.session.stand_in:
-            largest = _first_few([name for name, _ in unused.most_common()])
+            largest = first_few([label(name) for name, _ in unused.most_common()], MAX_NAMES)
             yield "Unused tools", f"{unused.total():,} tokens in each request: {largest}"
 
     def _other_threads(self) -> Iterator[Fact]:
@@ -148,8 +152,8 @@ class Report:
         if self.floor is not None:
             yield "Cache floor", f"{dollars(self.floor)} with the best use of the cache (projected)"
         if self.misses:
-            costs = [miss.cost for miss in self.misses]
-            extra = dollars(None if None in costs else sum(filter(None, costs), Decimal(0)))
+            is_known = all(miss.cost is not None for miss in self.misses)
+            extra = dollars(cost_of_misses(self.misses) if is_known else None)
             again = f"{sum(miss.tokens for miss in self.misses):,} tokens paid for again"
             yield "Cache misses", f"{len(self.misses):,}, with {again}, extra cost {extra}"
         if self.session.stopped:
@@ -162,14 +166,14 @@ class Report:
     def _notes(self) -> Iterator[str]:
         session = self.session
         if session.unattributed:
-            extra = session.unattributed_cost()
-            amount = dollars(extra.total) if extra else "tokens"
+            extra = replace(session, turns=[]).cost
+            amount = "tokens" if extra is None else dollars(extra)
             yield f"The total includes {amount} that the log counts but does not give to a request."
         if any(p.kind == "unexplained" and p.tokens > 0 for t in session.turns for p in t.added):
             yield "“Unexplained” tokens were in a request, but the source does not show their text."
         if session.agent == "claude-code":
             yield "“User” includes the reminders and attachments that Claude Code adds."
-        yield from [*session.notes, *assumptions(session), session.credit]
+        yield from all_notes(session)
 
 
 def report(session: Session) -> Report:
@@ -186,11 +190,6 @@ def report(session: Session) -> Report:
 
 def _only(session: Session, turns: list[Turn]) -> Session:
     return replace(session, turns=turns, unattributed=(), total_is_stated=False)
-
-
-def _first_few(names: Sequence[str]) -> str:
-    more = f" and {len(names) - MAX_NAMES:,} more" if len(names) > MAX_NAMES else ""
-    return ", ".join(map(label, names[:MAX_NAMES])) + more
 
 
 def session_html(session: Session) -> str:

@@ -18,6 +18,7 @@ from lesson_kit.core.terminal import progress_bar
 from lesson_kit.core.text import printable
 from lesson_kit.course import bank
 from lesson_kit.course.bank import Purpose, normal_id
+from lesson_kit.course.editions import METADATA
 from lesson_kit.course.question import Choice, Function, Question, quoted
 from lesson_kit.course.study import to_html
 from lesson_kit.extras.grading.roster import Roster, Student, read_roster, words
@@ -193,10 +194,7 @@ def handout(student: Student, exercises: Sequence[str]) -> str:
         locks = {"deletable": False, "editable": id.startswith("answer-")}
         cell = {"cell_type": "code", "id": id, "metadata": locks, "source": source}
         cells.append(cell | {"execution_count": None, "outputs": []})
-    metadata = {
-        "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
-        "lesson_kit": {"student": student.id, "exercises": exercises},
-    }
+    metadata = METADATA | {"lesson_kit": {"student": student.id, "exercises": exercises}}
     notebook = {"nbformat": 4, "nbformat_minor": 5, "metadata": metadata, "cells": cells}
     return json.dumps(notebook, indent=1, ensure_ascii=False)
 

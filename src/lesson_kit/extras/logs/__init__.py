@@ -19,10 +19,10 @@ from lesson_kit.core.files import PathLike, read_text
 from lesson_kit.core.saved import FORMAT
 from lesson_kit.core.session import Session, with_model
 from lesson_kit.core.text import dollars
-from lesson_kit.core.turn import MAIN, Parts
+from lesson_kit.core.turn import MAIN, Parts, grouped
 from lesson_kit.extras.logs import claude_code, pi, plain
 from lesson_kit.extras.logs.count_once import count_once
-from lesson_kit.extras.logs.reading import UNREADABLE, Log, Record, decode_object, entries, one_line
+from lesson_kit.extras.logs.reading import UNREADABLE, Log, decode_object, entries, one_line
 
 FORMATS = (
     "a saved session, a Claude Code transcript, stream-json, a pi session, API responses as JSON "
@@ -130,10 +130,9 @@ def _reader_for(lines: Iterable[bytes]) -> Callable[..., Session | None] | None:
 def _with_parts(log: Log) -> Session:
     """The session, its threads interleaved by the clock, with what each turn added."""
     if all(request.time for request in log.requests):
-        threads: dict[str, list[tuple[object, int, Record]]] = {}
-        for index, request in enumerate(log.requests):
-            threads.setdefault(request.thread, []).append((request.time, index, request))
-        log.requests = [request for *_, request in heapq.merge(*threads.values())]
+        order = {request: (request.time, index) for index, request in enumerate(log.requests)}
+        threads = grouped(log.requests, lambda request: request.thread)
+        log.requests = list(heapq.merge(*threads.values(), key=order.__getitem__))
     session, histories = log.session(), {MAIN: History()}
     session.name, session.project = Path(log.file).stem, PureWindowsPath(log.folder).name
     session.agent, session.notes = log.agent, tuple(dict.fromkeys(log.notes))
@@ -149,8 +148,7 @@ def _with_parts(log: Log) -> Session:
 
 
 def _for_model(guesses: Parts, model: str | None) -> Parts:
-    claude = models.known(model)
-    factor = models.NEWER_TOKENIZER if claude and claude.family != "3.0" else 1
+    factor = models.tokenizer_scale(models.OLDER_MODEL, model)
     return tuple(
         # A guess at thinking comes from its signature, and is in the model's tokens already.
         part if part.kind == "thinking" else replace(part, tokens=round(part.tokens * factor))

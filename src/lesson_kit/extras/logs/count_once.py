@@ -18,14 +18,13 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from lesson_kit.core import models
-from lesson_kit.core.prices import add_up
+from lesson_kit.core.prices import PAYS_FOR, add_up
+from lesson_kit.core.turn import grouped
 from lesson_kit.core.usage import INPUT_PARTS, Usage
-from lesson_kit.extras.logs.reading import Log, Record, Total, first_size, grouped
+from lesson_kit.extras.logs.reading import Log, Record, Total, first_size
 
 type Marks = list[Hashable | None]  # numbers 2 to 4 above; None for what a record lacks
 type Counts = Counter[tuple[Hashable, str]]  # by model and by field of `Usage`
-
-_STATED_FIELDS = (*INPUT_PARTS, "output_tokens", "web_searches")
 
 
 class _Stretch(NamedTuple):
@@ -204,7 +203,7 @@ def _counts(by_model: Iterable[tuple[str | None, list[Usage]]]) -> Counts:
     counts: Counts = Counter()
     for model, usages in by_model:
         total = add_up(usages, model)
-        for field in _STATED_FIELDS:
+        for field in PAYS_FOR.values():
             counts[_same_model(model), field] += getattr(total, field)
     return counts
 
@@ -226,7 +225,7 @@ def _as_extras(surplus: Counts, total: Total, requests: list[Record]) -> Iterato
         alike = [request for request in requests if _same_model(request.model) == key]
         last = alike[-1] if alike else Record("", Usage(), stated_name.removesuffix("[1m]"))
         rates = Usage(fast=last.usage.fast, us_only=last.usage.us_only)
-        usage = replace(rates, **{field: surplus[key, field] for field in _STATED_FIELDS})
+        usage = replace(rates, **{field: surplus[key, field] for field in PAYS_FOR.values()})
         # Input that no request explains could be anyone's, and then so could the output.
         if stated and not usage.size and any(request.subagent for request in alike):
             missing = stated.output_tokens - sum(request.usage.output_tokens for request in main)

@@ -18,11 +18,12 @@ from lesson_kit.core.files import no_garbage_collection
 from lesson_kit.core.prices import Cost, tidy_amount
 from lesson_kit.core.session import Session, Source, with_model
 from lesson_kit.core.terminal import progress_bar
-from lesson_kit.core.text import dollars, several
+from lesson_kit.core.text import dollars, first_few, several
+from lesson_kit.core.turn import grouped
 from lesson_kit.core.usage import Usage
 from lesson_kit.extras.logs import FORMATS, Unrecognised, claude_code, read_file
 from lesson_kit.extras.logs.count_once import count_once
-from lesson_kit.extras.logs.reading import Log, Record, grouped
+from lesson_kit.extras.logs.reading import Log, Record
 
 SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".txt", ".log", ".out")
 NOT_SEARCHED = {".git", ".venv", ".ipynb_checkpoints", "node_modules", "tool-results"}
@@ -30,14 +31,6 @@ NOT_SEARCHED = {".git", ".venv", ".ipynb_checkpoints", "node_modules", "tool-res
 BATCH_BYTES, MOST_WORKERS = 16_000_000, 8
 # Sources that can be added together, most real first.
 BILLS: tuple[set[Source], ...] = ({"reported", "unknown"}, {"simulated"}, {"projected"})
-# Each kind of token that is billed, by its names in `Cost` and in `Usage`.
-KINDS = {
-    "input": "input_tokens",
-    "cache_read": "cache_read_input_tokens",
-    "cache_write": "cache_creation_input_tokens",
-    "output": "output_tokens",
-    "web_search": "web_searches",
-}
 
 
 @no_garbage_collection()  # it would search these records for cycles again and again, in vain
@@ -59,7 +52,7 @@ def folder_report(
     taken = {source for sources in BILLS if sources & logged for source in sources}
     if left := [Path(log.file).name for log in logs if log.by_hand and log.source in taken]:
         logs = [log for log in logs if not (log.by_hand and log.source in taken)]
-        names = ", ".join(left[:3]) + (", ..." if left[3:] else "")
+        names = first_few(left, 3)
         notes.append(f"Tables and printed lines beside logs are not counted ({names}).")
     notes += dict.fromkeys(note for log in logs for note in log.notes)
     logs = _with_subagents([log for log in logs if log.requests])
@@ -124,7 +117,7 @@ def _totals(logs: list[Log], billed: set[Source], folder: Path, model: str | Non
         "by_kind": [
             {"kind": kind, "count": getattr(counts, field)}
             | {"cost": tidy_amount(getattr(cost, kind))}
-            for kind, field in KINDS.items()
+            for kind, field in prices.PAYS_FOR.items()
         ],
         "sessions": _by_cost(rows),
     }

@@ -4,7 +4,6 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
-from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from lesson_kit.core.content import Json
 from lesson_kit.core.prices import add_up
 from lesson_kit.core.session import Agent, Session, Source
 from lesson_kit.core.text import skipped
-from lesson_kit.core.turn import MAIN, Change, Gap, Kind, Part, Parts, Restart, Turn
+from lesson_kit.core.turn import MAIN, Change, Gap, Kind, Part, Parts, Restart, Turn, grouped
 from lesson_kit.core.usage import CacheCreation, Usage, names_a_count
 
 UNREADABLE = (ValueError, RecursionError, msgspec.DecodeError)
@@ -99,13 +98,6 @@ def unattributed(extras: Iterable[Record]) -> tuple[Usage, ...]:
     """One sum for each model and rate."""
     alike = grouped(extras, lambda one: (one.model, one.usage.fast, one.usage.us_only))
     return tuple(add_up([one.usage for one in some], some[0].model) for some in alike.values())
-
-
-def grouped[Item, Key](items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
-    groups: dict[Key, list[Item]] = {}
-    for name, run in groupby(items, key):
-        groups.setdefault(name, []).extend(run)
-    return groups
 
 
 def posix_time(moment: datetime | None) -> float | None:

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from itertools import batched
 from typing import Any, Literal, NamedTuple, NoReturn
 
-from lesson_kit.core.content import Json, blocks
+from lesson_kit.core.content import Json, blocks, text_of
 from lesson_kit.offline.reply import Reply, ToolCall
 
 type State = Literal["working", "done", "stopped", "cannot follow"]
@@ -198,4 +198,4 @@ def _unescape(text: str) -> str:
 
 
 def _text(content: object) -> str:
-    return "\n\n".join(block["text"] for block in blocks(content) if block["type"] == "text")
+    return text_of(content, "\n\n")

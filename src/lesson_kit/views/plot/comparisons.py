@@ -13,7 +13,7 @@ from lesson_kit.core.errors import KitError, whole_number
 from lesson_kit.core.session import Session
 from lesson_kit.core.text import dollars, several
 from lesson_kit.core.turn import KINDS
-from lesson_kit.counting import count_text
+from lesson_kit.counting.text import count_text
 from lesson_kit.views import style
 from lesson_kit.views.bars import NEVER_READ, Layer, input_bars, turns_to_show
 from lesson_kit.views.chart import Chart, End, drawing, nothing
@@ -217,9 +217,7 @@ def window(session: Session, ax: Axes | None = None, *, budget: int | None = Non
     model = next(turn.model for turn in session.turns if turn.size == peak)
     if model is None:
         raise KitError("This session does not name its model, so its window is unknown.")
-    limit = whole_number(
-        "budget", settings.CONTEXT_BUDGET if budget is None else budget, most=10**9
-    )
+    limit = settings.budget_or_usual(budget)
     names = [f"the window of {label(model)}", "the budget", "the largest request"]
     tokens = [models.window(model), limit, peak]
     notes = [f"{amount:,}" for amount in tokens]
@@ -245,7 +243,7 @@ def characters_per_token(texts: Mapping[str, str], ax: Axes | None = None) -> Ch
     names = [label(name, 70 // len(texts)) for name in texts]
     older, newer = (
         [len(text) / max(1, count_text(text, model)) for text in texts.values()]
-        for model in ("claude-sonnet-4-6", models.COURSE_MODEL)
+        for model in (models.OLDER_MODEL, models.COURSE_MODEL)
     )
     layers = Layer("models up to 4.6", REQUEST, older), Layer("4.7 and later", CURVES[0], newer)
     with drawing(ax) as chart:

@@ -10,6 +10,7 @@ from lesson_kit.analysis.estimate import pencil_rule
 from lesson_kit.analysis.forecast import Forecast
 from lesson_kit.core.errors import KitError, whole_number
 from lesson_kit.core.session import Session
+from lesson_kit.core.settings import MAX_TOKENS
 from lesson_kit.core.text import several
 from lesson_kit.core.turn import Turn
 from lesson_kit.views import style
@@ -59,14 +60,14 @@ def sizes(
     <Chart: Turn 19 passed the budget; requests reached 32,350 tokens>
     """
     turns, bars = turns_to_show(session, thread), size_bars(session, thread)
-    budget = 0 if budget is None else whole_number("budget", budget, most=10**9)
+    budget = 0 if budget is None else whole_number("budget", budget, most=MAX_TOKENS)
     if quiz:
         listed = ", ".join(f"{size:,}" for size in bars.heights[:MAX_SEPARATE_BARS])
         plain = [Layer("", REQUEST, bars.heights)]
         bars = Bars("The size of each request", SIZE_UNIT, plain, f"The bars are {listed}.")
     elif 0 < budget < max(bars.heights):
         over = next(number for number, turn in enumerate(turns, 1) if turn.size > budget)
-        left = [turn.size for turn in turns[over:] if turn.restart in ("summary", "compaction")]
+        left = [turn.size for turn in turns[over:] if turn.compacted]
         then = f"compaction left {left[0]:,}" if left else f"requests reached {max(bars.heights):,}"
         bars = bars._replace(title=f"Turn {over:,} passed the budget; {then} tokens")
     with drawing(ax) as chart:
