@@ -1,12 +1,12 @@
 from . import flood as flood
 from . import mini as mini
 from .analysis.breakdown import breakdown as breakdown
-from .analysis.breakdown import cache_misses as cache_misses
 from .analysis.breakdown import calls as calls
 from .analysis.estimate import estimate as estimate
 from .analysis.forecast import forecast as forecast
-from .analysis.what_if import compare_models as compare_models
-from .analysis.what_if import remedies as remedies
+from .analysis.misses import cache_misses as cache_misses
+from .analysis.remedies import compare_models as compare_models
+from .analysis.remedies import remedies as remedies
 from .analysis.what_if import what_if as what_if
 from .core.errors import KitError as KitError
 from .core.files import DATA as DATA

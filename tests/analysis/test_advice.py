@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 import lesson_kit as kit
 from lesson_kit.analysis.advice import advise, no_advice
-from lesson_kit.analysis.what_if import ranked_remedies
+from lesson_kit.analysis.remedies import ranked_remedies
 from lesson_kit.core.text import dollars
 from lesson_kit.core.turn import Part, Turn
 from lesson_kit.core.usage import Usage

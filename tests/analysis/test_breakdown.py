@@ -4,7 +4,8 @@ import pytest
 from msgspec.structs import replace
 
 import lesson_kit as kit
-from lesson_kit.analysis.breakdown import find_misses, ranked_calls, tokens_sent_by_kind
+from lesson_kit.analysis.breakdown import ranked_calls, tokens_sent_by_kind
+from lesson_kit.analysis.misses import find_misses
 from lesson_kit.core.turn import Part, Turn
 from lesson_kit.core.usage import Usage
 

@@ -1,7 +1,7 @@
 import pytest
 
 import lesson_kit as kit
-from lesson_kit.analysis.what_if import ranked_models, ranked_remedies
+from lesson_kit.analysis.remedies import ranked_models, ranked_remedies
 from lesson_kit.core.turn import Part, Turn
 from lesson_kit.core.usage import Usage
 

@@ -5,7 +5,7 @@ from course.learner import notebook
 
 import lesson_kit as kit
 from lesson_kit.analysis.breakdown import ranked_calls
-from lesson_kit.analysis.what_if import ranked_remedies
+from lesson_kit.analysis.remedies import ranked_remedies
 from lesson_kit.course.bank.estimates import largest_cap
 
 JOB = kit.load("first-job")

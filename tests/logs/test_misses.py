@@ -4,7 +4,7 @@ import pytest
 from logs.made_up import SONNET, assistant, usage
 
 import lesson_kit as kit
-from lesson_kit.analysis.breakdown import Miss, find_misses
+from lesson_kit.analysis.misses import Miss, find_misses
 
 FIRST = assistant("a", usage(3, 0, 100_000))
 AN_HOUR = {"cache_creation": {"ephemeral_1h_input_tokens": 10**6}}

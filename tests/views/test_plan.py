@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 import lesson_kit as kit
-from lesson_kit.analysis.what_if import CHEAPER_MODEL
+from lesson_kit.analysis.remedies import CHEAPER_MODEL
 from lesson_kit.core.text import dollars
 from lesson_kit.offline import Reply, ToolCall
 

@@ -6,16 +6,11 @@ from decimal import Decimal
 from typing import Literal, NamedTuple
 
 from lesson_kit.analysis import wording
-from lesson_kit.analysis.breakdown import cost_of_misses
 from lesson_kit.analysis.floor import Floor, Placement
-from lesson_kit.analysis.replay import characters_of
-from lesson_kit.analysis.what_if import (
-    CHEAPER_MODEL,
-    Baseline,
-    tool_results,
-    usual_compaction,
-    with_gaps_filled,
-)
+from lesson_kit.analysis.misses import cost_of_misses
+from lesson_kit.analysis.remedies import CHEAPER_MODEL, Baseline, usual_compaction
+from lesson_kit.analysis.resizing import characters_of
+from lesson_kit.analysis.what_if import tool_results, with_gaps_filled
 from lesson_kit.core import settings
 from lesson_kit.core.session import Session, checked
 from lesson_kit.core.settings import Changes

@@ -6,7 +6,7 @@ from itertools import takewhile
 
 import msgspec
 
-from lesson_kit.analysis.breakdown import edit_in, ends_with_an_hour
+from lesson_kit.analysis.misses import edit_in, ends_with_an_hour
 from lesson_kit.analysis.openings import LAST_REPLY, Opening, opening_of
 from lesson_kit.core import models
 from lesson_kit.core.attribution import MOST_FRAMING

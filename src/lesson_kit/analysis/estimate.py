@@ -8,7 +8,8 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 
 from lesson_kit.analysis.billing import lifetime_of
-from lesson_kit.analysis.breakdown import as_a_hit, unbroken_runs
+from lesson_kit.analysis.breakdown import unbroken_runs
+from lesson_kit.analysis.misses import as_a_hit
 from lesson_kit.analysis.replay import (
     REAL_COMPACTION,
     SMALL_COMPACTION,

@@ -5,7 +5,7 @@ from decimal import Decimal
 from itertools import pairwise
 from typing import NamedTuple
 
-from lesson_kit.analysis.breakdown import cost_of_misses, edit_in, unexplained_misses
+from lesson_kit.analysis.misses import cost_of_misses, edit_in, unexplained_misses
 from lesson_kit.analysis.openings import (
     LAST_REPLY,
     Opening,

@@ -14,8 +14,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from lesson_kit.analysis.billing import cached_to_its_end, lifetime_of
-from lesson_kit.analysis.breakdown import find_misses
 from lesson_kit.analysis.estimate import SMALL_AGENT, turn_ends
+from lesson_kit.analysis.misses import find_misses
 from lesson_kit.analysis.replay import budget_of, replay
 from lesson_kit.analysis.what_if import assumptions, with_gaps_filled
 from lesson_kit.analysis.window import flagged

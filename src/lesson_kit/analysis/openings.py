@@ -5,7 +5,7 @@ from collections.abc import Collection, Hashable, Iterable, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from lesson_kit.analysis.breakdown import SMALLEST_MISS
+from lesson_kit.analysis.misses import SMALLEST_MISS
 from lesson_kit.core.cache import Lifetime
 from lesson_kit.core.turn import Passage, Spot, TextId, Turn, prefix_in
 

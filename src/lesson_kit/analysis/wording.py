@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple, get_args
 
 from lesson_kit.analysis.billing import cached_to_its_end, lifetime_of
-from lesson_kit.analysis.breakdown import SMALLEST_MISS, Cause, edit_in
 from lesson_kit.analysis.floor import Placement
+from lesson_kit.analysis.misses import SMALLEST_MISS, Cause, edit_in
 from lesson_kit.analysis.openings import LAST_REPLY, THE_REST
 from lesson_kit.core.prices import add_up
 from lesson_kit.core.session import Agent, Session

@@ -11,7 +11,8 @@ from msgspec.structs import asdict
 import lesson_kit as kit
 from lesson_kit.analysis.estimate import pencil_rule, typical, with_shared_prefix
 from lesson_kit.analysis.forecast import Forecast
-from lesson_kit.analysis.what_if import ASSUMPTION, all_notes, ranked_models, ranked_remedies
+from lesson_kit.analysis.remedies import ranked_models, ranked_remedies
+from lesson_kit.analysis.what_if import ASSUMPTION, all_notes
 from lesson_kit.analysis.window import overflow
 from lesson_kit.cli.options import is_printed, number, print_json, wrote
 from lesson_kit.core.errors import KitError, whole_number

@@ -73,9 +73,10 @@ def report(
         session = load(path, model=model)
         rows, notes = list(session.rows()), session.notes
         figures = _figures(session) | {"turns": rows} if as_json else {}
-        text = "" if as_json or prints_csv else report_of(session).text
-        if html is not None:
-            wrote(report_of(session).save(html or f"{source.stem}-report.html"))
+        shown = None if (as_json or prints_csv) and html is None else report_of(session)
+        text = shown.text if shown else ""
+        if shown and html is not None:
+            wrote(shown.save(html or f"{source.stem}-report.html"))
 
     sheet = "" if csv is None else as_csv([*rows[:1], *(row.values() for row in rows)])
     if csv and not prints_csv:
@@ -112,8 +113,9 @@ def _figures(session: "Session") -> Json:
     import msgspec
 
     from lesson_kit.analysis.advice import advise
-    from lesson_kit.analysis.breakdown import find_misses, ranked_calls, tokens_sent_by_kind
-    from lesson_kit.analysis.what_if import ranked_remedies
+    from lesson_kit.analysis.breakdown import ranked_calls, tokens_sent_by_kind
+    from lesson_kit.analysis.misses import find_misses
+    from lesson_kit.analysis.remedies import ranked_remedies
 
     return session.summary() | {
         "unattributed": msgspec.to_builtins(session.unattributed),

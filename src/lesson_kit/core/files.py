@@ -2,6 +2,7 @@
 
 import gc
 import hashlib
+import io
 import itertools
 import os
 import sys
@@ -62,6 +63,15 @@ def read_text(path: PathLike, *, max_megabytes: int) -> str:
     if file.stat().st_size > max_megabytes * 1_000_000:
         raise KitError(f"{file} is over the limit of {max_megabytes:,} MB.")
     return decode(file.read_bytes(), file).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_pieces(file: Path, piece_bytes: int) -> Iterator[str]:
+    """What `read_text` would return, without holding it all."""
+    newlines = io.IncrementalNewlineDecoder(None, translate=True)
+    with file.open("rb") as source:
+        for piece in decode_pieces(iter(lambda: source.read(piece_bytes), b""), file):
+            yield newlines.decode(piece)
+    yield newlines.decode("", final=True)
 
 
 def fingerprint(content: bytes) -> str:

@@ -1,8 +1,5 @@
 """What sending a file would add to a session, and whether to send it."""
 
-import io
-import json
-import re
 import textwrap
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
@@ -13,14 +10,12 @@ from typing import Any, Literal
 
 from lesson_kit.core import models, settings
 from lesson_kit.core.cache import Block, Lifetime, PromptCache
-from lesson_kit.core.content import Json
 from lesson_kit.core.errors import KitError, UnknownModel, whole_number
-from lesson_kit.core.files import PathLike, decode_pieces, existing_file, read_text
+from lesson_kit.core.files import PathLike, existing_file, read_pieces
 from lesson_kit.core.prices import cost, tidy_amount
 from lesson_kit.core.terminal import progress_bar, text_table
 from lesson_kit.core.text import dollars, printable, several
-from lesson_kit.counting.layout import Layout
-from lesson_kit.counting.request import MAX_BODY_BYTES, read_request
+from lesson_kit.counting.saved_request import ranked_parts, saved_request, unread_tools
 from lesson_kit.counting.text import count_pieces, sample_pieces
 
 # A file goes in whole if it takes no more than this share of what is left of the budget.
@@ -28,9 +23,6 @@ AFFORDABLE_SHARE = 0.1
 EXACT_UP_TO_BYTES = 500_000
 _SAMPLES, _LONGEST_PIECE_BYTES = 1000, 500_000
 _MEDIA = (".pdf", ".png", ".jpg", ".jpeg", ".gif", ".webp")
-_LISTS_TOOLS = re.compile('.*"inputSchema"')
-_AMONG_TEXT = "Its tools were counted as plain text. To price each tool, save only their JSON."
-_AS_TEXT = "To count the file as plain text, add --as-text (in Python, as_text=True)."
 
 
 @dataclass(frozen=True, repr=False)
@@ -190,9 +182,9 @@ def count_file(
             f"{file} is an image or a PDF, not text. kit.count_request counts an image in a "
             "message; a PDF needs a live client's messages.count_tokens."
         )
-    body, characters = ({}, 0) if as_text else _saved_request(file)
+    body, characters = ({}, 0) if as_text else saved_request(file)
     model = model or str(body.get("model") or models.MODEL)
-    parts = _ranked_parts({**body, "model": model}, file) if body else ()
+    parts = ranked_parts({**body, "model": model}, file) if body else ()
     window = models.window(model)
     turns_left = whole_number("turns_left", turns_left, most=1_000_000)
     used = whole_number("used", used, least=0, most=window)
@@ -201,76 +193,8 @@ def count_file(
         counted = sum(tokens for _, tokens in parts), characters, False
     else:
         counted = _count_as_text(file, models.claude(model).family, exact=exact)
-    note = _AMONG_TEXT if not (parts or as_text) and '"inputSchema"' in _start(file) else ""
+    note = "" if parts or as_text else unread_tools(file)
     return FileCount(str(path), *counted, model, turns_left, used, budget, window, parts, note)
-
-
-def _ranked_parts(body: Json, file: Path) -> tuple[tuple[str, int], ...]:
-    try:
-        parts = Layout(read_request(body)).parts()
-    except KitError as error:
-        cause = str(error).rstrip(".")
-        raise KitError(f"The request in {file} was not counted: {cause}. {_AS_TEXT}") from None
-    shown = (part for part in parts if part != ("messages", 0))
-    return tuple(sorted(shown, key=lambda part: -part[1]))
-
-
-def _start(file: Path) -> str:
-    return next(filter(str.strip, _pieces(file, 20_000)), "").lstrip()
-
-
-def _saved_request(file: Path) -> tuple[Json, int]:
-    """The request or list of tools in the file, as a body, and its characters; else nothing."""
-    start = _start(file)
-    is_json = start.startswith(("{", "["))
-    if not (is_json or '"jsonrpc"' in start) or file.stat().st_size > MAX_BODY_BYTES:
-        return {}, 0
-    text = read_text(file, max_megabytes=MAX_BODY_BYTES // 10**6)
-    if not re.search('"(messages|role|input_schema|inputSchema)"', text):
-        return {}, 0
-    if tools := _tools_as_served(text, file, is_json=is_json):
-        return {"tools": tools, "messages": []}, len(text)
-    if not is_json:
-        return {}, 0
-    try:
-        saved = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        if file.suffix.lower() == ".json":
-            raise KitError(f"{file} is not valid JSON ({error}). {_AS_TEXT}") from None
-        return {}, 0
-    # An MCP server answers {"result": {"tools": [...]}}, and people save any level of that.
-    body = {"tools": saved} if isinstance(saved, list) else saved.get("result", saved)
-    match body:
-        case {"messages": [{"role": _}, *_]} | {"messages": [], "model": _}:
-            return dict(body), len(text)
-        case {"tools": list(tools)} if any(map(_has_a_schema, tools)):
-            return {**body, "messages": []}, len(text)
-    return {}, 0
-
-
-def _tools_as_served(text: str, file: Path, *, is_json: bool) -> list[Json]:
-    """The tools in an MCP server's output: messages in a row, after `data:` over HTTP."""
-    tools: dict[str, Json] = {}  # a long list comes in pages, and may be asked for twice
-    # Among other output, a message must be on one line, as a server prints it.
-    starts = r"^(?=[{\[])" if is_json else r'^(?:data:\s*)?(?=\{.*"jsonrpc")'
-    for start in re.finditer(starts, text, re.MULTILINE) if '"jsonrpc"' in text else ():
-        try:
-            sent = json.JSONDecoder().raw_decode(text, start.end())[0]
-        except (ValueError, RecursionError) as error:
-            if _LISTS_TOOLS.match(text, start.end()):
-                raise KitError(
-                    f"{file} has a damaged list of tools ({error}). {_AS_TEXT}"
-                ) from None
-            continue
-        for message in sent if isinstance(sent, list) else [sent]:
-            match message:
-                case {"jsonrpc": _, "result": {"tools": list(page)}}:
-                    tools |= {str(one.get("name")): one for one in page if isinstance(one, dict)}
-    return list(tools.values())
-
-
-def _has_a_schema(tool: object) -> bool:
-    return isinstance(tool, dict) and ("input_schema" in tool or "inputSchema" in tool)
 
 
 def _count_as_text(file: Path, family: models.Family, *, exact: bool) -> tuple[int, int, bool]:
@@ -283,7 +207,7 @@ def _count_as_text(file: Path, family: models.Family, *, exact: bool) -> tuple[i
 
     def pieces(advance: Callable[[int], None]) -> Iterator[str]:
         nonlocal characters
-        for piece in _pieces(file, piece_bytes):
+        for piece in read_pieces(file, piece_bytes):
             characters += len(piece)
             yield piece
             advance(piece_bytes)
@@ -291,12 +215,3 @@ def _count_as_text(file: Path, family: models.Family, *, exact: bool) -> tuple[i
     with progress_bar(f"Counting {file.name}", size, shown=large) as advance:
         tokens = (sample_pieces if sampled else count_pieces)(pieces(advance), family)
     return tokens, characters, sampled
-
-
-def _pieces(file: Path, piece_bytes: int) -> Iterator[str]:
-    """What `read_text` would return, without holding it all."""
-    newlines = io.IncrementalNewlineDecoder(None, translate=True)
-    with file.open("rb") as source:
-        for piece in decode_pieces(iter(lambda: source.read(piece_bytes), b""), file):
-            yield newlines.decode(piece)
-    yield newlines.decode("", final=True)

@@ -8,13 +8,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from lesson_kit.analysis.breakdown import (
-    Grouping,
-    contents,
-    cost_of_misses,
-    find_misses,
-    ranked_calls,
-)
+from lesson_kit.analysis.breakdown import Grouping, contents, ranked_calls
+from lesson_kit.analysis.misses import cost_of_misses, find_misses
 from lesson_kit.core.errors import KitError
 from lesson_kit.core.prices import PAYS_FOR, Cost
 from lesson_kit.core.session import Session, checked

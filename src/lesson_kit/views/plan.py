@@ -14,8 +14,9 @@ from msgspec.structs import replace
 from lesson_kit.analysis.billing import lifetime_of
 from lesson_kit.analysis.estimate import turn_ends, with_shared_prefix
 from lesson_kit.analysis.forecast import forecast
+from lesson_kit.analysis.remedies import COMPARED_MODELS
 from lesson_kit.analysis.replay import replay
-from lesson_kit.analysis.what_if import COMPARED_MODELS, with_gaps_filled
+from lesson_kit.analysis.what_if import with_gaps_filled
 from lesson_kit.analysis.window import overflow
 from lesson_kit.core.cache import SECONDS, Lifetime
 from lesson_kit.core.errors import KitError, whole_number

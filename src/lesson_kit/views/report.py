@@ -10,13 +10,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from lesson_kit.analysis.advice import diagnose, gave_up, no_advice
-from lesson_kit.analysis.breakdown import (
-    cost_of_misses,
-    find_misses,
-    ranked_calls,
-    tokens_sent_by_kind,
-)
-from lesson_kit.analysis.what_if import ASSUMPTION, all_notes, ranked_remedies
+from lesson_kit.analysis.breakdown import ranked_calls, tokens_sent_by_kind
+from lesson_kit.analysis.misses import cost_of_misses, find_misses
+from lesson_kit.analysis.remedies import ranked_remedies
+from lesson_kit.analysis.what_if import ASSUMPTION, all_notes
 from lesson_kit.core.files import PathLike, save_file
 from lesson_kit.core.session import Session
 from lesson_kit.core.terminal import text_table

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from lesson_kit.analysis.breakdown import Call
-from lesson_kit.analysis.what_if import ASSUMPTION, Remedy
+from lesson_kit.analysis.remedies import Remedy
+from lesson_kit.analysis.what_if import ASSUMPTION
 from lesson_kit.core.session import Session
 from lesson_kit.core.text import dollars, printable, several, shorten
 from lesson_kit.core.turn import MAIN, Part, Restart

@@ -9,7 +9,8 @@ import ipywidgets
 import traitlets
 
 from lesson_kit.analysis.estimate import Like, estimate, typical
-from lesson_kit.analysis.what_if import COMPARED_MODELS, what_if
+from lesson_kit.analysis.remedies import COMPARED_MODELS
+from lesson_kit.analysis.what_if import what_if
 from lesson_kit.analysis.window import overflow
 from lesson_kit.core import models, prices
 from lesson_kit.core.attribution import BYTES_PER_TOKEN

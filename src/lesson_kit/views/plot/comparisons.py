@@ -7,7 +7,8 @@ from decimal import Decimal
 from matplotlib.axes import Axes
 
 from lesson_kit.analysis.breakdown import contents, ranked_calls, tokens_sent_by_kind
-from lesson_kit.analysis.what_if import ASSUMPTION, assumptions, ranked_remedies
+from lesson_kit.analysis.remedies import ranked_remedies
+from lesson_kit.analysis.what_if import ASSUMPTION, assumptions
 from lesson_kit.core import models, settings
 from lesson_kit.core.errors import KitError, whole_number
 from lesson_kit.core.session import Session
