@@ -51,6 +51,9 @@ FORMATS = {
 PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY(?s:.{0,20000}?)(?:-----END|\Z)")
 KEY_LINE = re.compile(r"(?<!\\)([A-Za-z0-9+/]{16,}=*)")
 GO_DATABASE = re.compile(r":([^\s\"':]{1,200})@tcp\(")
+LONG_STRING = re.compile(  # or a heredoc
+    r"(?s)(\"{3}|'{3}).{0,9999}?\1|<<[<~-]?[\"']?([a-z]+)\b.{0,9999}?\n\s*\2\b"
+)
 KUBERNETES_DATA = re.compile(r"(?m)^(?:data|stringData):(?:\n+ .*)+")
 YAML_VALUE = re.compile(r"\n +(?:[\w.-]+: +)?(.+)")
 CELL = re.compile(r'("(?:[^"]|"")*+"|[^,;\t\n]*)([,;\t]|\n+|)')
@@ -78,6 +81,7 @@ SIGN = re.compile(
     r"[\w-]{0,40}+(?P<quote>\\?[\"']|\*\*|)(?P<sign>"
     r":?(?:\s+|,\s*\")value\"?[=:]"  # name: PASSWORD, and then value:
     r"|(?<=\") \{[^{}]{0,400}?\bdefault *="  # Terraform's variable
+    r"|(?:, [\w.]{1,40}){1,9}\)? :?=(?= )"  # password, user = ...
     r"|(?:\[?\]|\))?(?:: [\w\[\]|&'. ]{1,30} | string )?[ \t]*"  # a type
     r"(?:=>|<-|(?:[:?]|\|\|)?=(?!=)|\|\||\?\?|(?<= )or\b)"
     r"|\) \{(?= ?[\"'])"  # ENV.fetch("PASSWORD") { ... }
@@ -152,8 +156,10 @@ def secrets_in(text: str, path: str = "") -> list[Span]:
         found += _in_columns(text)
     if (word := re.fullmatch(r"\s*+([^\s=:]++)\s*", text)) and _is_secret(_stem(path), word[1]):
         found.append(word.span(1))  # a file of one word gives it to its own name
+    found += _given_to_names(text, path)
+
     spans: list[Span] = []
-    for start, end in sorted([*found, *_given_to_names(text, path)]):
+    for start, end in sorted(found):
         if spans and start <= spans[-1][1]:
             spans[-1] = (spans[-1][0], max(end, spans[-1][1]))
         elif not PLACEHOLDER.fullmatch(text, start, end):
@@ -181,8 +187,9 @@ def _given_to_names(text: str, path: str) -> Iterator[Span]:
     in_store = STORE.fullmatch(_stem(path))
     lower = text.replace("İ", "I").lower() + "\n"  # the one letter whose length would change
     parts = [r"\b\w"] if in_store else [part for part in NAME_PARTS if part in lower]
-    for at in {found.end() for part in parts for found in re.finditer(part, lower)}:
-        if not (given := SIGN.match(lower, at)):
+    blanked_to = 0  # a name inside a secret needs no second look
+    for at in sorted({found.end() for part in parts for found in re.finditer(part, lower)}):
+        if at < blanked_to or not (given := SIGN.match(lower, at)):
             continue
         end = given.start("quote")
         line = text[max(0, end - 200) : end].rpartition("\n")[2]
@@ -191,11 +198,12 @@ def _given_to_names(text: str, path: str) -> Iterator[Span]:
             value = text[start:stop]
             is_stored = in_store and given["sign"] != " " and re.fullmatch(ONE_WORD, value)
             if value and (is_stored or _is_secret(name, value)):
+                blanked_to = stop
                 yield start, stop
 
 
 def _is_secret(name: str, value: str) -> bool:
-    words = _words(name)
+    words, value = _words(name), value[:200]
     return any(re.search(says, words) and re.fullmatch(NAMES[says], value) for says in NAMES)
 
 
@@ -230,8 +238,10 @@ def _literals(text: str, given: re.Match[str], before: str, name: str, path: str
         )
         is_below = sign == ":" and text.startswith("\n", at)
         is_docstring_or_name = is_below and (string[1] or text.startswith(":", string.end()))
-        if not (is_end or is_docstring_or_name):
+        while string and not (is_end or is_docstring_or_name):
             yield string.span(string.lastindex or 0)
+            goes_on = sign.endswith("=") and text.startswith(",", string.end())  # a, b = "x", "y"
+            string = STRING.match(text, string.end() + 1) if goes_on else None
     elif sign.endswith(">") and sign != "=>":
         yield at, text.index("<", at)
     elif not (given["comma"] or given["call"]):
@@ -248,7 +258,9 @@ def _literals(text: str, given: re.Match[str], before: str, name: str, path: str
 def _without_quotes(given: re.Match[str], before: str, name: str, path: str) -> re.Pattern[str]:
     """How far a value reaches if it has no quotes."""
     is_joined = given[0].endswith("=")  # name=value
-    if CODE.search(path) and not re.fullmatch(r"\s*((#|//|--) ?)?export |\s*(#|//|--) ?", before):
+    if re.search(r"\$\{[\w.]*$", before):  # a default, as in ${db.password:...}
+        return FIELD
+    if CODE.search(path) and not _is_a_setting_in_code(given, before):
         # A word is a variable, except in "user=ann;password=..." and in a block of settings.
         return WORD if is_joined and (_in_string(given, before) or not before) else NUMBER
     if given["quote"] not in ("", "**"):  # as in JSON, whose line may go on
@@ -261,6 +273,19 @@ def _without_quotes(given: re.Match[str], before: str, name: str, path: str) -> 
         return WORD  # one of several settings on a line
     is_setting = re.search("[:=]", given["sign"]) or re.fullmatch(r"\s*(ENV )?", before)
     return REST_OF_LINE if is_setting else NOTHING
+
+
+def _is_a_setting_in_code(given: re.Match[str], before: str) -> bool:
+    """Whether the name starts a comment, or a line in a string of several lines."""
+    if re.fullmatch(r"\s*(#|//|--) ?(export )?", before):
+        return True
+    starts_line = re.fullmatch(r"\s*(export )?[\w.]*", before) and re.search("[:=]", given["sign"])
+    return bool(starts_line) and any(given.end() in one for one in _long_strings(given.string))
+
+
+@lru_cache(maxsize=1)
+def _long_strings(code: str) -> list[range]:
+    return [range(*found.span()) for found in LONG_STRING.finditer(code)]
 
 
 def _in_string(given: re.Match[str], before: str) -> bool:
