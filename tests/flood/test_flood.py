@@ -110,7 +110,7 @@ def test_only_the_replay_buffers_own_limit_keeps_memory_flat(trials):
 
 
 def test_a_trial_that_fails_says_why_and_the_next_one_runs():
-    broken = flood.Plan("no such job", 1, (), 10, 0)
+    broken = flood.Setup("no such job", 1, (), 10, 0)
     with pytest.raises(kit.KitError, match="KeyError: 'no such job'"):
         flood._carry_out(broken, threading.Event())
     assert flood.run(size=300).outcome == "finished"

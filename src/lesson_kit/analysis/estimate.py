@@ -22,7 +22,7 @@ from lesson_kit.core.attribution import BYTES_PER_TOKEN
 from lesson_kit.core.cache import Block, Lifetime, PromptCache
 from lesson_kit.core.errors import KitError, whole_number
 from lesson_kit.core.saved import shipped
-from lesson_kit.core.session import Agent, Limits, Session
+from lesson_kit.core.session import AgentName, Limits, Session
 from lesson_kit.core.settings import LONGEST_REPLY, MAX_TOKENS, MAX_TURNS, CacheSetting, Limit
 from lesson_kit.core.turn import Part, Turn, prefix_in
 from lesson_kit.core.usage import Usage
@@ -40,7 +40,7 @@ class Typical(NamedTuple):
     result: int
     compaction: tuple[int, int]  # the summary, and the tokens read again after it
     about: str  # a sentence that says where they came from
-    agent: Agent | None = None
+    agent: AgentName | None = None
     task: int = 0  # how much of `prefix` is the user's own message, which no other session shares
 
 

@@ -1,6 +1,6 @@
 """Replay a session under other settings. Estimates, what-ifs and advice are all made this way.
 
-`_History` works out what each request would have held, and `ThreadCache` how it would be billed.
+`_Context` works out what each request would have held, and `ThreadCache` how it would be billed.
 """
 
 from collections.abc import Callable, Sequence
@@ -76,13 +76,13 @@ def replay(session: Session, changes: Changes, openings: list[Opening] | None = 
     changes = changes._replace(breakpoints=breakpoints_of(session, changes, openings))
     rules, subagents_cache = PromptCache(), UNCHANGED if lifetime_of(main) else changes.cache
 
-    def start(turns: list[Turn], opening: Opening) -> tuple["_History", ThreadCache, Changes]:
+    def start(turns: list[Turn], opening: Opening) -> tuple["_Context", ThreadCache, Changes]:
         own = changes
         if own.prefix is not None and prefix_in(turns[0].added) != prefix_in(main[0].added):
             own = own._replace(prefix=None)
         if turns[0].subagent and not main[0].subagent:  # its budget and lifetime are not the user's
             own = own._replace(budget=UNCHANGED, cache=own.cache and subagents_cache)
-        history = _History(turns, own, compaction)
+        history = _Context(turns, own, compaction)
         too_small = turns[0] is main[0] and not history.budget
         if too_small and isinstance(asked_budget, int) and max(session.sizes) > asked_budget:
             raise KitError(
@@ -146,7 +146,7 @@ def breakpoints_of(session: Session, changes: Changes, openings: list[Opening]) 
     return tuple((spot, changes.cache) for spot in spots)
 
 
-class _History:
+class _Context:
     """One thread's context, to be walked through once and in order.
 
     It compacts as mini does: after a request passes the budget, the next asks for a summary,

@@ -9,7 +9,7 @@ from lesson_kit.analysis.floor import Placement
 from lesson_kit.analysis.misses import SMALLEST_MISS, Cause, edit_in
 from lesson_kit.analysis.openings import LAST_REPLY, THE_REST
 from lesson_kit.core.prices import add_up
-from lesson_kit.core.session import Agent, Session
+from lesson_kit.core.session import AgentName, Session
 from lesson_kit.core.settings import Changes
 from lesson_kit.core.text import several
 from lesson_kit.core.turn import Section, Spot
@@ -24,7 +24,7 @@ UNSEEN_START = (
     "kit.watch can. This figure holds if they all share as much as the smallest prefix."
 )
 # The SDK's wording stands in where an agent has none.
-_HOW: dict[Agent | None, dict[str, str]] = {
+_HOW: dict[AgentName | None, dict[str, str]] = {
     None: {
         "cache": 'Pass cache_control={{"type": "ephemeral", "ttl": "{0}"}} to messages.create.',
         "no cache": "Remove every cache_control.",
@@ -76,7 +76,7 @@ _HOW: dict[Agent | None, dict[str, str]] = {
 }
 
 
-def how(agent: Agent | None, change: str, value: int | str = "") -> str:
+def how(agent: AgentName | None, change: str, value: int | str = "") -> str:
     if (agent, change) == ("claude-code", "budget") and int(value) in AUTOCOMPACT:
         change, value = "autocompact", int(value) // 1000
     return (_HOW[agent].get(change) or _HOW[None][change]).format(value)

@@ -34,7 +34,7 @@ STAND_IN_HEADER = "x-lesson-kit-stand-in"
 CLOCK_HEADER = "x-lesson-kit-clock"  # the seconds on its clock, which a script can move on
 PROGRESS_HEADER = "x-lesson-kit-progress"  # a list script's, for `Turn.progress`
 
-Agent = Literal["mini", "claude-code", "pi"]
+AgentName = Literal["mini", "claude-code", "pi"]
 
 
 class Limits(msgspec.Struct, frozen=True):
@@ -66,7 +66,7 @@ class Session(msgspec.Struct, omit_defaults=True):
     answer: str | None = None  # the agent's last words; saved only on request
     subagent_surplus: tuple[Usage, ...] = ()  # the subagents' share of `unattributed`
     project: str = ""  # the name of the folder that the agent worked in, without its path
-    agent: Agent | None = None  # None for someone's own code, or where the source does not say
+    agent: AgentName | None = None  # None for someone's own code, or where the source does not say
     limits: Limits | None = None  # None where the source does not say
     stopped: str | None = None  # why the agent stopped before it had an answer
     stopped_runs: tuple[int, ...] = ()  # the later runs of a file that did so

@@ -54,7 +54,7 @@ class OutputConfig(TypedDict, total=False):
     task_budget: Json | None
 
 
-class Amount(Struct):
+class Threshold(Struct):
     type: str
     value: float = math.inf
 
@@ -63,20 +63,20 @@ class Edit(Struct):
     """An entry of `context_management`."""
 
     type: str
-    trigger: Amount | None = None
-    keep: Amount | str | None = None
+    trigger: Threshold | None = None
+    keep: Threshold | str | None = None
 
     def would_change(self, request: "Request", size: int) -> bool:
         """Whether the server would edit this request. The defaults here are the API's."""
         if self.type.startswith("clear_thinking"):
-            keep = self.keep or Amount("thinking_turns", 1)
+            keep = self.keep or Threshold("thinking_turns", 1)
             thoughtful = sum(bool(message.of_type("thinking")) for message in request.merged)
-            return isinstance(keep, Amount) and thoughtful > keep.value
+            return isinstance(keep, Threshold) and thoughtful > keep.value
         if self.type.startswith("compact"):
-            return size > (self.trigger or Amount("input_tokens", 150_000)).value
-        trigger = self.trigger or Amount("input_tokens", 100_000)
+            return size > (self.trigger or Threshold("input_tokens", 150_000)).value
+        trigger = self.trigger or Threshold("input_tokens", 100_000)
         calls = sum(len(message.of_type("tool_use")) for message in request.merged)
-        kept = self.keep.value if isinstance(self.keep, Amount) else 3
+        kept = self.keep.value if isinstance(self.keep, Threshold) else 3
         return calls > kept and (calls if trigger.type == "tool_uses" else size) > trigger.value
 
 

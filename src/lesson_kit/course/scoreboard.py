@@ -30,7 +30,7 @@ from lesson_kit.recorder.connect import connect
 TEST_SECONDS = 60
 LONGEST_ANSWER = 600
 
-type Outcome = Literal["done", "not done", "not scored"]
+type JobStatus = Literal["done", "not done", "not scored"]
 
 _SIGNS = {"done": ("✓", GREEN), "not done": ("✗", ORANGE), "not scored": ("?", BLUE)}
 _ITS_LIMIT = "The script cannot follow this run. That is its own limit, and not your mistake."
@@ -40,7 +40,7 @@ _tested: dict[object, bool] = {}
 class Score(NamedTuple):
     session: Session
     answer: object  # what the agent returned
-    outcome: Outcome  # of the whole task that was set
+    outcome: JobStatus  # of the whole task that was set
     reason: str  # in Markdown: why it was not done, or what the script could not use
 
 
@@ -98,7 +98,7 @@ def _missed_request_for_summary(moves: list[Move]) -> str:
     return ""
 
 
-def _judge(moves: list[Move], session: Session, folder: Path) -> tuple[Outcome, str]:
+def _judge(moves: list[Move], session: Session, folder: Path) -> tuple[JobStatus, str]:
     if not session.turns:
         return "not done", "Your agent sent no request with the `client` that it was given."
     # Beside a task that the script knows, any other request is a side question, such as a title.

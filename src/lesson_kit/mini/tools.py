@@ -21,7 +21,7 @@ from lesson_kit.mini.streaming import Feed, Tail
 
 type Approve = Callable[[str, Json], bool]
 Line = Annotated[int, msgspec.Meta(ge=1)]
-Limit = Annotated[int, msgspec.Meta(ge=0, le=10_000)]
+MostShown = Annotated[int, msgspec.Meta(ge=0, le=10_000)]
 
 COMMAND_SECONDS = 120
 MAX_LISTED = 100
@@ -31,7 +31,7 @@ JSON_TYPES: dict[object, Json] = {
     str: {"type": "string"},
     bool: {"type": "boolean"},
     Sequence[str]: {"type": "array", "items": {"type": "string"}},
-    **{kind: {"type": "integer"} for kind in (Line, Line | None, Limit)},
+    **{kind: {"type": "integer"} for kind in (Line, Line | None, MostShown)},
 }
 
 
@@ -136,7 +136,7 @@ class Tools:
         pattern: str,
         path: str = ".",
         globs: Sequence[str] = (),
-        limit: Limit = 50,
+        limit: MostShown = 50,
         code_only: bool = False,
         tests_only: bool = False,
     ) -> str:

@@ -111,9 +111,9 @@ def _check_characters(key: str) -> None:
 def _limited(client: anthropic.Anthropic, **options: Any) -> anthropic.Anthropic:
     """A copy with the limit as its last middleware, where it sees what is really sent."""
     wanted = options.pop("middleware", client.middleware) or ()
-    others = [entry for entry in wanted if not isinstance(entry, _Limit)]
+    others = [entry for entry in wanted if not isinstance(entry, _SpendingLimit)]
     unlimited = anthropic.Anthropic.copy(client, **options, middleware=())
-    copy: Any = unlimited.copy(middleware=[*others, _Limit(unlimited)])
+    copy: Any = unlimited.copy(middleware=[*others, _SpendingLimit(unlimited)])
     # Not a subclass: the SDK looks up and passes on stored credentials only for its own class.
     copy.copy = copy.with_options = lambda **options: _limited(copy, **options)
     limited: anthropic.Anthropic = copy
@@ -159,7 +159,7 @@ LEDGER = Ledger()
 _held_tokens: dict[str, int] = {}
 
 
-class _Limit(anthropic.Middleware):
+class _SpendingLimit(anthropic.Middleware):
     """Runs once for each attempt, so a retry is reserved like any other request."""
 
     def __init__(self, counter: anthropic.Anthropic) -> None:

@@ -31,7 +31,7 @@ _GAPS: dict[Gap, str] = {
     "cache_split": "with no record of what was cached",
 }
 
-type Fact = tuple[str, str]
+type Row = tuple[str, str]
 
 
 class Report:
@@ -97,7 +97,7 @@ class Report:
     def _repr_html_(self) -> str:
         return without_math(render("views/templates/summary.html", report=self, in_a_cell=True))
 
-    def _sizes(self) -> Iterator[Fact]:
+    def _sizes(self) -> Iterator[Row]:
         session = self.session
         named = Counter(turn.model or "not named" for turn in session.turns)
         yield "Model", first_few([label(name) for name, _ in named.most_common()], MAX_NAMES)
@@ -116,7 +116,7 @@ class Report:
             times = f"{call.part.tokens:,} tokens sent {several(call.times_sent, 'time')}"
             yield "Top result", f"{style.call_name(call)}: {times}, cost {dollars(call.cost)}"
 
-    def _prefix(self) -> Iterator[Fact]:
+    def _prefix(self) -> Iterator[Row]:
         tools = sum(part.kind == "tool" for part in self.prefix)
         names = {"system": "system prompt", "tool": several(tools, "tool"), "framing": "framing"}
         tokens: Counter[str] = Counter()
@@ -129,7 +129,7 @@ class Report:
             largest = first_few([label(name) for name, _ in unused.most_common()], MAX_NAMES)
             yield "Unused tools", f"{unused.total():,} tokens in each request: {largest}"
 
-    def _other_threads(self) -> Iterator[Fact]:
+    def _other_threads(self) -> Iterator[Row]:
         main = self._main[0]
         others = [t for t in self.session.turns if t.thread != main.thread and not t.subagent]
         groups = {
@@ -143,7 +143,7 @@ class Report:
                 requests = several(len(group.turns), "request")
                 yield name, f"{count:,}, with {requests}, cost {group.cost_text}"
 
-    def _events(self) -> Iterator[Fact]:
+    def _events(self) -> Iterator[Row]:
         if causes := Counter(cause for *_, cause in self.restarts):
             yield "Restarts", ", ".join(f"{number:,} ({why})" for why, number in causes.items())
         if self.floor is not None:

@@ -19,7 +19,7 @@ from lesson_kit.core.errors import KitError, whole_number
 from lesson_kit.core.terminal import progress_bar
 from lesson_kit.core.text import printable
 from lesson_kit.extras.flood.jobs import JOBS, heredoc_client
-from lesson_kit.extras.flood.trial import FIXES, MB, OUTCOMES, Plan, Sample, Trial, plot, table
+from lesson_kit.extras.flood.trial import FIXES, MB, OUTCOMES, Sample, Setup, Trial, plot, table
 from lesson_kit.mini import SAMPLE_PROJECT
 from lesson_kit.mini.shell import kill_with_children
 
@@ -48,12 +48,12 @@ def run(
     >>> kit.flood.run("heredoc", ["short label"], size=3_000).outcome
     'finished'
     """
-    return _carry_out(_plan(job, fixes, size, seconds, memory_limit_mb), Event())
+    return _carry_out(_setup(job, fixes, size, seconds, memory_limit_mb), Event())
 
 
-def _plan(
+def _setup(
     job: str, fixes: Iterable[str], size: int | None, seconds: int, memory_limit_mb: int | None
-) -> Plan:
+) -> Setup:
     if job not in JOBS:
         raise KitError(f"There is no job {job!r}; choose from {list(JOBS)}.")
     fixes = (fixes,) if isinstance(fixes, str) else tuple(fixes)
@@ -66,7 +66,7 @@ def _plan(
         memory_limit = MB * whole_number("memory_limit_mb", memory_limit_mb, least=50, most=250)
     _, usual, least, most = JOBS[job]
     size = whole_number("size", usual if size is None else size, least=least, most=most)
-    return Plan(job, size, fixes, whole_number("seconds", seconds, most=600), memory_limit)
+    return Setup(job, size, fixes, whole_number("seconds", seconds, most=600), memory_limit)
 
 
 def run_each(trials: Mapping[str, Mapping[str, Any]]) -> dict[str, Trial]:
@@ -76,17 +76,17 @@ def run_each(trials: Mapping[str, Mapping[str, Any]]) -> dict[str, Trial]:
     >>> trials["longer"].last.events - trials["short"].last.events
     100
     """
-    plans = {}
+    setups = {}
     for name, arguments in trials.items():
         try:
             (given := inspect.signature(run).bind(**arguments)).apply_defaults()
         except TypeError as error:
             raise KitError(f"The trial {name!r} needs run's arguments: {error}.") from None
-        plans[name] = _plan(**given.arguments)
+        setups[name] = _setup(**given.arguments)
     pool, called_off = ThreadPoolExecutor(2), Event()
     try:
-        running = {name: pool.submit(_carry_out, plan, called_off) for name, plan in plans.items()}
-        with progress_bar("Running the lab", len(plans)) as advance:
+        running = {name: pool.submit(_carry_out, one, called_off) for name, one in setups.items()}
+        with progress_bar("Running the lab", len(setups)) as advance:
             for trial in running.values():
                 while wait([trial], timeout=0.1).not_done:
                     pass  # Windows cannot interrupt one long wait
@@ -97,13 +97,13 @@ def run_each(trials: Mapping[str, Mapping[str, Any]]) -> dict[str, Trial]:
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _carry_out(plan: Plan, called_off: Event) -> Trial:
+def _carry_out(setup: Setup, called_off: Event) -> Trial:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         project = shutil.copytree(SAMPLE_PROJECT, Path(scratch, "project"))
         worker: Any = _worker()
         samples, said, code = [], "it gave no reason", None
         try:
-            worker.stdin.write(msgspec.json.encode([plan, str(project)]) + b"\n")
+            worker.stdin.write(msgspec.json.encode([setup, str(project)]) + b"\n")
             worker.stdin.flush()
             for line in worker.stdout:
                 if called_off.is_set():
@@ -123,7 +123,7 @@ def _carry_out(plan: Plan, called_off: Event) -> Trial:
                 kill_with_children(worker)
     if code not in OUTCOMES or not samples:
         raise KitError(f"The lab's process ended with code {code}: {said}")
-    return Trial(plan, OUTCOMES[code], samples)
+    return Trial(setup, OUTCOMES[code], samples)
 
 
 def _worker() -> Popen[bytes]:

@@ -33,7 +33,7 @@ FIXES = {
 OUTCOMES = {0: "finished", 3: "queue limit", 4: "memory guard", 5: "time limit", 6: "out of memory"}
 
 
-class Plan(msgspec.Struct, frozen=True):
+class Setup(msgspec.Struct, frozen=True):
     job: str
     size: int
     fixes: tuple[str, ...]
@@ -56,7 +56,7 @@ class Sample(msgspec.Struct, array_like=True):
 
 
 class Trial(msgspec.Struct, frozen=True):
-    plan: Plan
+    setup: Setup
     outcome: str
     samples: list[Sample]
 
@@ -82,7 +82,7 @@ class Trial(msgspec.Struct, frozen=True):
 
 def _named(trials: Mapping[str, Trial] | Trial) -> dict[str, Trial]:
     if isinstance(trials, Trial):
-        return {trials.plan.job: trials}
+        return {trials.setup.job: trials}
     if not isinstance(trials, Mapping) or not trials:
         raise KitError("Pass a trial from flood.run(), or a dict of them from flood.run_each().")
     return {printable(name): trial for name, trial in trials.items()}

@@ -21,7 +21,7 @@ import psutil
 from lesson_kit import mini
 from lesson_kit.core.content import Json
 from lesson_kit.extras.flood import jobs
-from lesson_kit.extras.flood.trial import FIXES, MB, OUTCOMES, Plan, Sample
+from lesson_kit.extras.flood.trial import FIXES, MB, OUTCOMES, Sample, Setup
 from lesson_kit.mini.streaming import EventKind
 from lesson_kit.stream import Accumulator
 
@@ -35,12 +35,12 @@ EXIT_CODES = {outcome: code for code, outcome in OUTCOMES.items()}
 class Gauge(mini.Feed):
     """mini's feed, counting what passes through it and ending the process at a limit."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, setup: Setup) -> None:
         off: dict[str, Any] = {
-            n: None for fix in FIXES if fix not in plan.fixes for n in FIXES[fix]
+            n: None for fix in FIXES if fix not in setup.fixes for n in FIXES[fix]
         }
         super().__init__(mini.Bounds(**off, accumulator=lambda: CountingAccumulator(self)))
-        self.plan, self.viewer, self.now = plan, self.attach(), Sample()
+        self.setup, self.viewer, self.now = setup, self.attach(), Sample()
         self._queue = self.queues[0]
         self._process, self._reporting = psutil.Process(), threading.RLock()
         self._memory_before, self._started = self._process.memory_info().rss, time.monotonic()
@@ -49,7 +49,7 @@ class Gauge(mini.Feed):
         super().publish(kind, text)
         self.now.published += len(self.replay.events[-1].line)
         self.now.most_queued = max(self.now.most_queued, self._queue.bytes)
-        if self.now.most_queued > QUEUE_LIMIT and not self.plan.memory_limit:
+        if self.now.most_queued > QUEUE_LIMIT and not self.setup.memory_limit:
             self.stop("queue limit")
 
     def report(self) -> None:
@@ -62,7 +62,7 @@ class Gauge(mini.Feed):
 
     def keep_watch(self) -> NoReturn:
         try:
-            while self.now.memory < MEMORY_GUARD and self.now.seconds < self.plan.seconds:
+            while self.now.memory < MEMORY_GUARD and self.now.seconds < self.setup.seconds:
                 time.sleep(SAMPLE_SECONDS)
                 self.report()
         except (MemoryError, OSError):  # the second means that the notebook has gone
@@ -82,7 +82,7 @@ class CountingAccumulator(Accumulator):
 
     def __init__(self, gauge: Gauge) -> None:
         super().__init__()
-        self._now, self._linear, self._joined = gauge.now, "linear join" in gauge.plan.fixes, ""
+        self._now, self._linear, self._joined = gauge.now, "linear join" in gauge.setup.fixes, ""
 
     def add(self, event: Json) -> None:
         super().add(event)
@@ -114,22 +114,22 @@ def warm_up() -> None:
     gc.enable()
 
 
-def run_trial(plan: Plan) -> NoReturn:
+def run_trial(setup: Setup) -> NoReturn:
     warm_up()  # a fork needs its own too, or it counts the libraries' pages as growth
-    faulthandler.dump_traceback_later(plan.seconds + 60, exit=True)  # in case the gauge hangs
-    gauge = Gauge(plan)
+    faulthandler.dump_traceback_later(setup.seconds + 60, exit=True)  # in case the gauge hangs
+    gauge = Gauge(setup)
     gauge.report()
     near, far = socket.socketpair()
     threading.Thread(target=send, args=(gauge.viewer, near), daemon=True).start()
     threading.Thread(target=read_slowly, args=(far, gauge.now), daemon=True).start()
     threading.Thread(target=gauge.keep_watch, daemon=True).start()
-    if plan.memory_limit and sys.platform == "linux":
+    if setup.memory_limit and sys.platform == "linux":
         import resource
 
-        most = psutil.Process().memory_info().data + plan.memory_limit
+        most = psutil.Process().memory_info().data + setup.memory_limit
         resource.setrlimit(resource.RLIMIT_DATA, (most, most))
     try:
-        jobs.JOBS[plan.job].work(gauge, plan.size)
+        jobs.JOBS[setup.job].work(gauge, setup.size)
     except MemoryError:
         gauge.stop("out of memory")
     gauge.stop("finished")
@@ -137,13 +137,13 @@ def run_trial(plan: Plan) -> NoReturn:
 
 if __name__ == "__main__":
     for order in sys.stdin.buffer:
-        plan, project = msgspec.json.decode(order, type=tuple[Plan, str])
+        setup, project = msgspec.json.decode(order, type=tuple[Setup, str])
         os.chdir(project)
         if sys.platform != "linux":
-            run_trial(plan)
+            run_trial(setup)
         signal.alarm(0)
         warm_up()
         if os.fork() == 0:
-            run_trial(plan)
+            run_trial(setup)
         print("exit", os.waitstatus_to_exitcode(os.wait()[1]), flush=True)
         signal.alarm(IDLE_SECONDS)  # ends this process, so that an idle notebook holds no memory

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from lesson_kit.core import attribution
 from lesson_kit.core.content import Json
 from lesson_kit.core.prices import add_up
-from lesson_kit.core.session import Agent, Session, Source
+from lesson_kit.core.session import AgentName, Session, Source
 from lesson_kit.core.text import skipped
 from lesson_kit.core.turn import MAIN, Change, Gap, Kind, Part, Parts, Restart, Turn, grouped
 from lesson_kit.core.usage import CacheCreation, Usage, names_a_count
@@ -66,7 +66,7 @@ class Log(msgspec.Struct):
     requests: list[Record] = []
     notes: list[str] = []
     source: Source = "reported"
-    agent: Agent | None = None
+    agent: AgentName | None = None
     folder: str = ""  # where the agent was started
     session_id: str = ""  # Claude Code's, which its subagents' files repeat
     extras: list[Record] = []  # billed, but not turns: summaries, titles, a total's surplus
