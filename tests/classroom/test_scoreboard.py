@@ -150,6 +150,7 @@ def test_a_finished_run_says_what_the_script_left_unused(run):
     mark, shown = run("Fix the failing test.", system="Look things up, and read little.")
     assert mark == "✓ done" and SPARINGLY in shown
     assert "could not use" not in run(change=lambda tools: tools | {"weather": lambda: ""})[1]
+    assert "could not use" not in run(change=renamed("list_files", "weather"))[1]
 
 
 def test_a_crash_replaces_the_earlier_row_and_names_its_line(run):

@@ -42,7 +42,7 @@ class Plain:
         for turn in range(self.turns):
             self.turn = turn
             reply = self.ask(self.messages)
-            if reply.stop_reason == "end_turn" and words(reply):
+            if reply.stop_reason == "end_turn":
                 return words(reply)
             if reply.stop_reason != "tool_use":
                 self.ended_early(reply)
@@ -142,13 +142,6 @@ class TellsTheModelThatItWasCut(Plain):
         calls = [block for block in reply.content if block.type == "tool_use"]
         cut = {"type": "tool_result", "content": "Cut off. Try again.", "is_error": True}
         self.remember(reply, [cut | {"tool_use_id": call.id} for call in calls] or "Go on.")
-
-
-class AsksAgainAfterAnEmptyReply(Plain):
-    def send(self, request):
-        reply = super().send(request)
-        is_empty = reply.stop_reason == "end_turn" and not words(reply)
-        return super().send(request) if is_empty else reply
 
 
 class RemindsTheModelOfItsTurns(Plain):

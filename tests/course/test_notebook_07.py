@@ -60,13 +60,13 @@ def learner(tmp_path, monkeypatch, capsys, quickly):
 
 
 def test_each_fix_turns_its_group_green_and_the_file_does_the_long_job(learner):
-    assert "**10 of 23**" in learner.run("def my_agent")
-    passed = {"errors": 13, "results": 16, "size": 18, "summaries": 23}
+    assert "**9 of 22**" in learner.run("def my_agent")
+    passed = {"errors": 12, "results": 15, "size": 17, "summaries": 22}
     for (group, count), fix in zip(passed.items(), FIXES, strict=True):
         assert "How often" in learner.run(f'my_agent, "{group}"')
         learner.paste(fix)
         shown = learner.run(f'my_agent, "{group}"')
-        assert f"**{count} of 23**" in shown and "How often" not in shown
+        assert f"**{count} of 22**" in shown and "How often" not in shown
 
     check = {"typing": ("agent = ...", "agent = my_agent")}
     assert "✓ Right" in learner.run("kit.check", **check)
@@ -91,11 +91,11 @@ def test_returning_in_place_of_raising_fails_four_endings(learner):
 @pytest.mark.parametrize(
     ("old", "new", "said"),
     [
-        ("def use_tool(tools, call):", "def use_tool(tools, call)", "expected ':'` at line 36."),
+        ("def use_tool(tools, call):", "def use_tool(tools, call)", "expected ':'` at line 34."),
         (
             '"content": output',
             '"content": otput',
-            "not defined` at line 39, in `use_tool`.",
+            "not defined` at line 37, in `use_tool`.",
         ),
         ('"content": output', '"content": output, "is_error": True', "but the tool worked"),
     ],
@@ -120,7 +120,7 @@ def test_a_crash_in_the_long_job_names_the_line_of_the_file(learner):
     for slip in ("first_slip", "second_slip"):  # the second run must read the file again
         learner.edit("    output = ", f"    {slip}()\n    output = ")
         shown = learner.run("def read_file", "def edit_file", "board.run")
-        assert "✗ not done" in shown and f"at line 38, in `use_tool`: `{slip}()`" in shown
+        assert "✗ not done" in shown and f"at line 36, in `use_tool`: `{slip}()`" in shown
         learner.edit(f"    {slip}()\n", "")
 
 

@@ -120,17 +120,7 @@ MUTANTS = {
     "has a typo where it means to raise": (
         [EARLY, "raise Stoped()"],
         EARLY_ENDINGS,
-        "crashed with `NameError: name 'Stoped' is not defined` at line 25",
-    ),
-    "returns an empty answer": (
-        ["if not text_of(response).strip():", "if False:"],
-        ["an empty answer"],
-        "returned `''`, as if the job were done",
-    ),
-    "takes any block for an answer": (
-        ["if not text_of(response).strip():", "if not response.content:"],
-        ["an empty answer"],
-        "as if the job were done",
+        "crashed with `NameError: name 'Stoped' is not defined` at line 23",
     ),
     "returns nothing at its limit": ([OUT_OF_TURNS, "return None"], ["no end"], "`None`"),
     "lets a tool's error out": (
@@ -279,7 +269,7 @@ def test_an_agent_that_swallows_every_exception_fails_where_it_should_stop():
         except Exception as error:
             return f"Sorry: {error}"
 
-    assert list(faults(swallows)) == [*EARLY_ENDINGS, "an empty answer", "no end", *SUMMARIES[2:]]
+    assert list(faults(swallows)) == [*EARLY_ENDINGS, "no end", *SUMMARIES[2:]]
 
 
 def test_knowing_the_answer_is_not_enough():
@@ -386,11 +376,7 @@ def test_a_group_is_explained_with_what_the_agent_printed_there(capsys):
     show_trials(agent_in(loud), "results")
     shown = capsys.readouterr().out
     assert shown.count("calling") == shown.count("How often:") == 3
-    assert (shown.count("✓"), shown.count("✗")) == (10, 13 + 3)
-
-
-def test_a_huge_error_is_quoted_in_pieces_that_fit_on_a_line():
-    assert max(map(len, faults(agent_in(STARTER))["a huge error"].split())) < 80
+    assert (shown.count("✓"), shown.count("✗")) == (9, 13 + 3)
 
 
 def test_a_wrong_group_or_a_called_agent_gets_a_clear_error():
@@ -398,3 +384,7 @@ def test_a_wrong_group_or_a_called_agent_gets_a_clear_error():
         show_trials(Plain.agent, "error")
     with pytest.raises(kit.KitError, match="no brackets"):
         show_trials("an answer")
+
+
+def test_a_huge_error_is_quoted_in_pieces_that_fit_on_a_line():
+    assert max(map(len, faults(agent_in(STARTER))["a huge error"].split())) < 80

@@ -311,3 +311,10 @@ def test_the_answer_and_the_sizes_come_from_the_same_thread():
         client.messages.create(**{**ASK, "messages": messages})
         seen.append((session.sizes, session.answer))
     assert seen == [([10], "A title")] * 2 + [([100, 200], "It ships")] * 2
+
+
+def test_a_session_claims_no_source_before_its_first_response():
+    client, session = kit.watch(kit.connect())
+    assert session.provenance == "of unknown source"
+    client.messages.create(**ASK)
+    assert session.provenance == "simulated"

@@ -65,7 +65,7 @@ def watch[Client](
         )
     folder = Path(os.path.normpath(Path(project or ".").expanduser().absolute()))
     recorder = Recorder(
-        Session(name, "reported"),
+        Session(name, "unknown"),
         Threads(folder, keep_text=text),
         journal=None if path is None else Journal(path, text=text),
         print_lines=print_lines,
@@ -136,8 +136,8 @@ class Recorder:
         now = float(response.headers.get(CLOCK_HEADER, sent))
         self._clock_at_start = now if self._clock_at_start is None else self._clock_at_start
         seconds = round(max(0, now - self._clock_at_start), 3)
-        if simulated:
-            session.source = "simulated"
+        if session.source != "simulated":
+            session.source = "simulated" if simulated else "reported"
         if STAND_IN_HEADER in response.headers and not session.stand_in:
             session.stand_in, session.notes = True, (*session.notes, STAND_IN)
             # `warnings.warn` would show this only for a program's first such session.

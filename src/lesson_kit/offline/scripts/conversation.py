@@ -105,7 +105,8 @@ class Conversation:
     @property
     def strange_tools(self) -> str:
         """Those on offer in place of a tool or an argument that the script knows, like `grep`."""
-        strange = [name for name in self.tools if name not in TOOLS and TOOLS.keys() - self.tools]
+        missing = TOOLS.keys() - self.tools - {"list_files"}  # which no job needs
+        strange = [name for name in self.tools if name not in TOOLS and missing]
         for name in sorted(TOOLS.keys() & self.tools):
             known, taken = set(TOOLS[name]), set(self._schema(name, "properties"))
             if known - taken and taken - known:

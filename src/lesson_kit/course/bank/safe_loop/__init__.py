@@ -31,7 +31,7 @@ def write_a_safe_loop(draw: Draw) -> Question:
         "the tool is called. For summaries, look at `stop_reason` and at the text before you "
         "throw the history away.",
         solution="Every result becomes text of a limited length, and a failure is a result too. "
-        "Only a reply that has text and ends with `end_turn` can be an answer or a summary.",
+        "Only a reply that ends with `end_turn` can be an answer or a summary.",
         starter=STARTER,
     )
 
@@ -53,7 +53,7 @@ def show_trials(agent: Code, group: str | None = None) -> None:
     What the agent prints is shown only for that group.
 
     >>> show_trials(lambda client, task, tools, budget: "Done!", "errors")
-    Your agent passes **0 of 23** trials...
+    Your agent passes **0 of 22** trials...
     **✗ An ordinary job.** ... Your agent returned `'Done!'` without sending a request...
     """
     from lesson_kit.course.bank.safe_loop.trials import MISTAKEN_IDEAS, run_trials

@@ -1,4 +1,4 @@
-"""The learner's first file, based on notebook 4's loop, and the same file after every fix."""
+"""The learner's first file, which is notebook 4's loop, and the same file after every fix."""
 
 _TOP = '''\
 """An agent for a real model. It needs only the `anthropic` package."""
@@ -21,8 +21,6 @@ def agent(client, task, tools, budget):
     for _ in range(60):
         response = ask(messages)
         if response.stop_reason == "end_turn":
-            if not text_of(response).strip():
-                raise RuntimeError("The model ended its turn with no words.")
             return text_of(response)
         if response.stop_reason != "tool_use":
             raise RuntimeError(f"The reply ended early: {response.stop_reason}")

@@ -404,14 +404,6 @@ def _trials() -> Iterator[Trial]:
     )
     yield Trial(
         "endings",
-        "an empty answer",
-        "The model reads a result, thinks, and stops with `end_turn` but no text.",
-        "rarely. When it happens, the API reports no error.",
-        _says(_calls("find_parcel", order=7), Reply(thinking="Now I know where the parcel is.")),
-        may_stop=lambda run: len(run.requests) > 1,
-    )
-    yield Trial(
-        "endings",
         "no end",
         "The model calls a tool on every turn, and never answers.",
         "not known. When it happens, you pay for every turn.",
