@@ -192,12 +192,15 @@ def test_the_notebooks_prose_agrees_with_its_outputs():
         f"holds {bounds.queue_bytes // MB} MB",
         f"last {bounds.replay_bytes // MB} MB",
         f"last {bounds.output_characters:,} characters",
-        f"one event to {bounds.event_bytes // MB} MB",
+        f"one update to {bounds.event_bytes // MB} MB",
         f"{READER_BYTES_PER_SECOND // 1000} KB a second",
     ):
         assert phrase in prose
     assert "labels: 2.56 GB" in shown
-    helper, linear = (re.findall(rf"{join} +([\d.]+) s", shown) for join in ("helper", "join"))
-    assert float(helper[1]) > 2 * float(linear[1]) > 2 * float(linear[0])
+    assert round(int(re.search(r"context was (\S+)", shown)[1].replace(",", "")), -3) == 1_000
+    timings = re.findall(r"([\d.]+) s, then [\d.]+ s: ([\d.]+) times as long", shown)
+    (linear, linear_growth), (helper, helper_growth) = (map(float, row) for row in timings)
+    assert helper > 2 * linear
+    assert 3 <= linear_growth <= 5 < helper_growth, "refresh notebook 10 on a quiet machine"
     assert "fresh ids: 5\none id:    1" in shown
     assert re.search(r"careless: passed.*\nhonest: prompt is too long", shown)

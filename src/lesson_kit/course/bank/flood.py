@@ -102,8 +102,9 @@ def write_the_labels(draw: Draw) -> Question:
         ),
     ]
     return Question(
-        "Write `labels(chunks, most, every)`. It returns a list of the labels to send: one after "
-        "each `every` chunks, holding the last `most` characters of the text so far.\n\n"
+        "Write `labels(chunks, most, every)`. It returns a list of the labels to send. Each time "
+        "that `every` more chunks have arrived, add one label. A label holds the last `most` "
+        "characters of the text so far.\n\n"
         'So `labels(["a", "b", "c", "d", "e"], 3, 2)` is `["ab", "bcd"]`.',
         Function(labels, lambda: cases, mistakes),
         hint="`text[-most:]` is the end of a text, and `enumerate(chunks, 1)` counts from 1.",
@@ -156,5 +157,5 @@ def trust_the_double(draw: Draw) -> Question:
         "What do you check first?",
         Choice("Whether the script gives every reply its own id", mistakes),
         hint="How does a viewer tell a new reply from an update to an old one?",
-        solution="Tools merge replies by id, so with one id each reply replaces the last.",
+        solution="Many programs store replies by id. With one id, each reply replaces the last.",
     )
