@@ -27,7 +27,7 @@ def test_five_turns_foresee_the_real_session_but_not_the_two_big_reads():
     real = kit.load("real-claude-code").sizes[:20]
     assert kit.forecast(real[:5]).total == pytest.approx(sum(real), rel=0.15)
     missed = kit.forecast(JOB.sizes[:5])
-    assert 2 * missed.total < JOB.tokens_sent
+    assert round(JOB.tokens_sent / missed.total) == 3 and missed.high < JOB.tokens_sent
     assert missed.high - missed.total > 2 * (missed.total - missed.low)
     assert sum(turn.largest_part.tokens > 20_000 for turn in JOB.turns[5:]) == 2
 
