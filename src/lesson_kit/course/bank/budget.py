@@ -294,8 +294,8 @@ def write_compaction(draw: Draw) -> Question:
         "Use the word “summary” or “summarise”, because the scripted model looks for it.\n"
         "2. Take the text of the response. It may have a thinking block before its text block.\n"
         "3. Return a new list with one user message, which holds the task and the summary.\n\n"
-        "Not marked, but needed with a real model: return `messages` unchanged if the response "
-        'has no text, or if its `stop_reason` is not `"end_turn"`.',
+        "With a real model, also return `messages` unchanged if the response has no text, or if "
+        'its `stop_reason` is not `"end_turn"`. You can pass the check without this.',
         Function(compact, judge=_judge_compaction),
         hint='Send `[*messages, {"role": "user", "content": "Summarise ..."}]`. In '
         '`response.content`, keep each block whose `.type` is `"text"`.',

@@ -199,9 +199,9 @@ def _judge_range(function: Code) -> None:
 def write_a_range(draw: Draw) -> Question:
     return Question(
         "Write the tool `read_file(path, start_line=1, end_line=None)`. It returns those lines of "
-        "the file, as one string. The first line is number 1, and `end_line` is included. With "
-        "no `end_line`, or one past the end, it reads to the end of the file. A `start_line` "
-        "past the end gives no lines.",
+        "the file, as one string. The first line is number 1, and `end_line` is included. If "
+        "`end_line` is `None` or too large, it reads to the end of the file. If `start_line` is "
+        "too large, it returns no lines.",
         Function(read_file, judge=_judge_range, is_tool=True),
         hint='`open(path, encoding="utf-8").readlines()` is a list of lines. Slice it, then '
         "join it. A slice can end at `None`.",

@@ -89,8 +89,8 @@ def tallest_step(draw: Draw) -> Question:
         Mistake("a result is in the request that asked for it", turn - 1, early),
     ]
     return Question(
-        "Somewhere in this session the agent read a very large file. Which turn's request is the "
-        "first to hold it?",
+        "The chart below shows another session, in which the agent read a very large file. Which "
+        "turn's request is the first to hold that file?",
         Number(turn, TURN, mistakes),
         hint="Compare each bar with the one on its left.",
         solution=f"From turn {turn - 1} to turn {turn} the request jumps from {before:,} to "
