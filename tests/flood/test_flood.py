@@ -78,7 +78,7 @@ def test_a_true_memory_limit_ends_the_run_on_linux_and_is_refused_elsewhere(monk
 def test_the_table_and_charts_show_what_was_measured(trials):
     two = {name: trials[name] for name in ("naive", "fixed")}
     assert flood.table(two)["outcome"].tolist() == ["queue limit", "finished"]
-    assert flood.plot(two).title.startswith("The queue reached 64.0 MB at worst")
+    assert flood.plot(two).title.startswith("The queue reached 64 MB at worst")
     chart = flood.plot(trials["naive"], "memory")
     assert max(chart.ax.lines[0].get_ydata()) == trials["naive"].most_memory / MB
     assert "simulated model" in chart.alt

@@ -136,10 +136,8 @@ def _notes(session: Session, replayed: Session, changes: Changes) -> Iterator[st
         yield f"Compactions: {before:,} recorded, {after:,} replayed."
     if after and isinstance(changes.budget, int):
         summary, reread = compaction_of(session, changes)
-        yield (
-            f"Each compaction is billed. It writes a summary of {summary:,} tokens (summary=), "
-            f"and then {reread:,} tokens are read again (reread=)."
-        )
+        again = f", and then {reread:,} tokens are read again" if reread else ""
+        yield f"Each compaction is billed. It writes a summary of {summary:,} tokens{again}."
 
     if changes.model:
         for recorded in sorted({t.model for t in session.turns if t.model} - {changes.model}):

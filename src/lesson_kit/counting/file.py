@@ -146,11 +146,15 @@ class FileCount:
             f"{printable(name)}: {about}{self.tokens:,} tokens "
             f"({self.source}, for {printable(self.model)})\n"
             f"{self._table_of_parts() if self.parts else ''}"
-            f"  {self.budget_share:,.1%} of the {self.budget:,} budget, "
-            f"{self.window_share:,.1%} of the {self.window:,} window\n"
+            f"  {_share(self.budget_share)} of the {self.budget:,} budget, "
+            f"{_share(self.window_share)} of the {self.window:,} window\n"
             f"  {dollars(self.cost)} over {turns}, {cached}\n"
             f"  {self.advice}" + (self.note and f"\n  {self.note}")
         )
+
+
+def _share(share: float) -> str:
+    return "under 0.1%" if 0 < share < 0.001 else f"{share:,.1%}"
 
 
 def count_file(

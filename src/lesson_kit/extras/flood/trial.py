@@ -137,8 +137,8 @@ def plot(
             # Later lines are thinner, so that one drawn over another does not hide it.
             width = 2 + 1.2 * min(4, len(trials) - 1 - len(ends))
             chart.ax.plot(events, values, color=colour, linewidth=width, clip_on=False, zorder=3)
-            peaks.append(max(values))
-            label = f"{name}: {peaks[-1]:,.1f} MB"
+            peaks.append(round(max(values), 2))
+            label = f"{name}: {peaks[-1]:.3g} MB"
             if trial.outcome != "finished":
                 chart.ax.plot(events[-1], values[-1], "X", color=BAD, markersize=11, zorder=4)
                 label += f"\n{trial.outcome}"
@@ -151,7 +151,7 @@ def plot(
             f"{'waiting for the viewer' if is_queue else 'memory added'} (MB)", 1.08 * max(peaks)
         )
         chart.label_ends(ends)
-        title = f"{'The queue reached' if is_queue else 'Memory grew by'} {max(peaks):,.1f} MB"
+        title = f"{'The queue reached' if is_queue else 'Memory grew by'} {max(peaks):.3g} MB"
         if len(peaks) > 1:
-            title += f" at worst, and {min(peaks):,.1f} MB at best"
+            title += f" at worst, and {min(peaks):.3g} MB at best"
         return chart.finish(title, SOURCE, "; ".join(e.text.replace("\n", ", ") for e in ends))
