@@ -199,12 +199,13 @@ def handout(student: Student, exercises: Sequence[str]) -> str:
     return json.dumps(notebook, indent=1, ensure_ascii=False)
 
 
-def _printed(name: str, student: Student) -> tuple[Markup, object]:
-    """A worksheet's question, and its chart if it has one."""
+def _printed(name: str, student: Student) -> tuple[Markup, str, str]:
+    """A worksheet's question, and its chart's alt text and SVG if it has one."""
     from lesson_kit.views import plot  # grading has no use for matplotlib, which is slow to load
 
     asked = question(name, student, "worksheet")
-    return Markup(to_html(asked.asked)), plot.sizes(asked.chart, quiz=True) if asked.chart else None
+    chart = asked.chart and plot.sizes(asked.chart, quiz=True)
+    return Markup(to_html(asked.asked)), *((chart.alt, chart.svg) if chart else ("", ""))
 
 
 def _answer_key(register: Register) -> str:
