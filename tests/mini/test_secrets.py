@@ -49,6 +49,7 @@ GIVEN_TO_A_NAME = {
         'CONFIG = """\n    db:\n      password: @@\n      port: 5432\n"""',
         'user, password = "@@", "@@"',
         'password, user = "@@", "@@"',
+        'host, user, password = host, self.name, "@@"',
         'contraseña = "@@"',
         'ПАРОЛЬ = "@@"',
         'İSİM_PASSWORD = "@@"',
@@ -89,7 +90,7 @@ GIVEN_TO_A_NAME = {
     "wp-config.php": ["define( 'DB_PASSWORD', '@@' );", "['password' => '@@'];", "$pw = '@@';"],
     "make.rb": ["write <<~INI\n  db.password=@@\nINI", "run <<SH\nexport API_KEY=@@\nSH"],
     "Shop.java": ['@Value("${db.password:@@}")', 'String url = "${MAIL_PASSWORD:@@}/inbox";'],
-    "make.js": ["const settings = `\nPASSWORD=@@\n`;"],
+    "make.js": ["const settings = `\nPASSWORD=@@\nexport DB_PASSWORD=@@\n`;"],
     "app.ts": ["const apiKey: string = `@@`;", "const s = process.env.JWT_SECRET || '@@';"],
     "main.go": ['password := "@@"', 'var password string = "@@"'],
     "db.go": ['var secret = []byte("@@")', 'dsn := "ann:@@@tcp(db:3306)/shop"'],
@@ -129,6 +130,7 @@ def test_only_the_value_is_blanked(project, name, line_end):
         ("a.yml", "password: ", "four words; with marks", ""),
         ("a.yml", "password: ", "$mall#bé", ""),
         ("a.yml", "password: ", "1234", ""),
+        ("A.java", '@Value("${db.password:', "one,odd[word]", '}")'),
         ("a.txt", "mysql://ann:", "p@ss/w0rd", "@db/shop"),
     ],
 )
@@ -150,6 +152,10 @@ def test_an_odd_value_is_blanked_whole(name, before, value, after):
 def test_a_well_known_key_is_blanked_whatever_it_is_called(start, length):
     key = start + ("Q7" * length)[:length]
     assert blanked(f"call({key!r}, 3)", "a.py") == "call('[secret]', 3)"
+
+
+def test_a_name_inside_one_secret_still_marks_the_next():
+    assert VALUE not in blanked(f'login password=abc,secret="{VALUE}" ok', "a.log")
 
 
 @pytest.mark.parametrize("line_end", ["\n", r"\n"])
@@ -214,6 +220,7 @@ ORDINARY = {
     "003_add_password.sql": ["ALTER TABLE users ADD\n  password TEXT\n", "SET password = :new"],
     "Form.tsx": ['type={hide ? "password" : "text"}', '<label htmlFor="password">Yours</label>'],
     "views/passwords/new.html.erb": ['<label for="password">Password</label>'],
+    "hash.ts": ['function f(password, algo = "sha256") {}', "`${password || fallback}`"],
     "keys.ts": ['import codes from "./key-codes"'],
     "docs/secrets.md": ["    client = Client(api_key=api_key)", "    token = self.current"],
     "docs/auth.md": ["Token: a piece of text.", "Password: the one that you chose."],

@@ -5,6 +5,7 @@ that says secret. `PASSWORD = "swordfish"` has one, and `token = next(lexer)` ha
 """
 
 import re
+from bisect import bisect
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -51,9 +52,6 @@ FORMATS = {
 PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY(?s:.{0,20000}?)(?:-----END|\Z)")
 KEY_LINE = re.compile(r"(?<!\\)([A-Za-z0-9+/]{16,}=*)")
 GO_DATABASE = re.compile(r":([^\s\"':]{1,200})@tcp\(")
-LONG_STRING = re.compile(  # or a heredoc
-    r"(?s)(\"{3}|'{3}).{0,9999}?\1|<<[<~-]?[\"']?([a-z]+)\b.{0,9999}?\n\s*\2\b"
-)
 KUBERNETES_DATA = re.compile(r"(?m)^(?:data|stringData):(?:\n+ .*)+")
 YAML_VALUE = re.compile(r"\n +(?:[\w.-]+: +)?(.+)")
 CELL = re.compile(r'("(?:[^"]|"")*+"|[^,;\t\n]*)([,;\t]|\n+|)')
@@ -81,7 +79,7 @@ SIGN = re.compile(
     r"[\w-]{0,40}+(?P<quote>\\?[\"']|\*\*|)(?P<sign>"
     r":?(?:\s+|,\s*\")value\"?[=:]"  # name: PASSWORD, and then value:
     r"|(?<=\") \{[^{}]{0,400}?\bdefault *="  # Terraform's variable
-    r"|(?:, [\w.]{1,40}){1,9}\)? :?=(?= )"  # password, user = ...
+    r"|(?P<others>(?:, [\w.]{1,40}){1,9}) :?=(?= )"  # password, user = ...
     r"|(?:\[?\]|\))?(?:: [\w\[\]|&'. ]{1,30} | string )?[ \t]*"  # a type
     r"(?:=>|<-|(?:[:?]|\|\|)?=(?!=)|\|\||\?\?|(?<= )or\b)"
     r"|\) \{(?= ?[\"'])"  # ENV.fetch("PASSWORD") { ... }
@@ -111,11 +109,15 @@ BLOCK = re.compile(r"(?:[|>][-+]?|(?=\n+ +(?:- )?[^\s:#]+(?:\n|$)))\n+( +)(.*(?:
 REST_OF_LINE = re.compile(r"(?:(?!# )\S| {1,9}(?![#\s])){0,9999}")
 WORD, QUOTED = re.compile(r"[^\s\"'`;&<\\]{0,9999}"), re.compile(r"[^\"'\n]{0,9999}")
 FIELD, NUMBER = re.compile(r"[^\s,{}\[\]]{0,9999}"), re.compile(r"\d{4,}\b")
-NOTHING = re.compile("")
+NOTHING, DEFAULT = re.compile(""), re.compile(r"[^}\n]{0,9999}")
+VARIABLES = re.compile(r"(?: *[\w.]+,)*\s*")
+LONG_STRING = re.compile(  # or a heredoc
+    r"(?s)(\"{3}|'{3}).{0,9999}?\1|<<[<~-]?[\"']?([a-z]+)\b.{0,9999}?\n\s*\2\b"
+)
 # next(lexer), self.password, or YAML's !Ref name
 EXPRESSION = re.compile(r"[\w.]+(\(.*[(),]|\[.*\]\W*)|(self|this)\.\w+\W?|![a-zA-Z]+ .*")
 PLACEHOLDER = re.compile(
-    r"(?i:true|false|yes|no|null|none|str)\W?|\$([A-Z_]+|\d)|\$?\{+ *[\w.()\[\]| ]*\}+\W*"
+    r"(?i:true|false|yes|no|null|none|str|string)\W?|\$([A-Z_]+|\d)|\$?\{+ *[\w.()\[\]| ]*\}+\W*"
     r"|\$?\{\{ .* \}\}|\$\{\w+:?\?.*\}|\$\(.*\)|%\(?\w*\)?[s%]|<[^<>]*>|\[\w+\]"
 )
 
@@ -156,10 +158,8 @@ def secrets_in(text: str, path: str = "") -> list[Span]:
         found += _in_columns(text)
     if (word := re.fullmatch(r"\s*+([^\s=:]++)\s*", text)) and _is_secret(_stem(path), word[1]):
         found.append(word.span(1))  # a file of one word gives it to its own name
-    found += _given_to_names(text, path)
-
     spans: list[Span] = []
-    for start, end in sorted(found):
+    for start, end in sorted([*found, *_given_to_names(text, path)]):
         if spans and start <= spans[-1][1]:
             spans[-1] = (spans[-1][0], max(end, spans[-1][1]))
         elif not PLACEHOLDER.fullmatch(text, start, end):
@@ -187,9 +187,8 @@ def _given_to_names(text: str, path: str) -> Iterator[Span]:
     in_store = STORE.fullmatch(_stem(path))
     lower = text.replace("İ", "I").lower() + "\n"  # the one letter whose length would change
     parts = [r"\b\w"] if in_store else [part for part in NAME_PARTS if part in lower]
-    blanked_to = 0  # a name inside a secret needs no second look
-    for at in sorted({found.end() for part in parts for found in re.finditer(part, lower)}):
-        if at < blanked_to or not (given := SIGN.match(lower, at)):
+    for at in {found.end() for part in parts for found in re.finditer(part, lower)}:
+        if not (given := SIGN.match(lower, at)):
             continue
         end = given.start("quote")
         line = text[max(0, end - 200) : end].rpartition("\n")[2]
@@ -198,12 +197,11 @@ def _given_to_names(text: str, path: str) -> Iterator[Span]:
             value = text[start:stop]
             is_stored = in_store and given["sign"] != " " and re.fullmatch(ONE_WORD, value)
             if value and (is_stored or _is_secret(name, value)):
-                blanked_to = stop
                 yield start, stop
 
 
 def _is_secret(name: str, value: str) -> bool:
-    words, value = _words(name), value[:200]
+    words, value = _words(name), value[:999]
     return any(re.search(says, words) and re.fullmatch(NAMES[says], value) for says in NAMES)
 
 
@@ -224,6 +222,10 @@ def _literals(text: str, given: re.Match[str], before: str, name: str, path: str
     if not _is_given(text, given, before, name):
         return
     sign, at = given["sign"], given.end()
+    if sign.endswith("=") and "," in before + sign and VARIABLES.fullmatch(before):
+        yield from _in_a_row(text, at)  # user, password = "ann", "..."
+    if given["others"]:
+        return
     if lead := LEAD.match(text, at):
         at = lead.end()
     if text.startswith(("(", "[", "{"), at) and STRING.match(text, at + 1):
@@ -238,10 +240,8 @@ def _literals(text: str, given: re.Match[str], before: str, name: str, path: str
         )
         is_below = sign == ":" and text.startswith("\n", at)
         is_docstring_or_name = is_below and (string[1] or text.startswith(":", string.end()))
-        while string and not (is_end or is_docstring_or_name):
+        if not (is_end or is_docstring_or_name):
             yield string.span(string.lastindex or 0)
-            goes_on = sign.endswith("=") and text.startswith(",", string.end())  # a, b = "x", "y"
-            string = STRING.match(text, string.end() + 1) if goes_on else None
     elif sign.endswith(">") and sign != "=>":
         yield at, text.index("<", at)
     elif not (given["comma"] or given["call"]):
@@ -255,12 +255,21 @@ def _literals(text: str, given: re.Match[str], before: str, name: str, path: str
             yield word.span(word.lastindex or 0)
 
 
+def _in_a_row(text: str, at: int) -> Iterator[Span]:
+    """The strings among some values with commas between them."""
+    while (skipped := VARIABLES.match(text, at)) and (string := STRING.match(text, skipped.end())):
+        yield string.span(string.lastindex or 0)
+        if not text.startswith(",", string.end()):
+            return
+        at = string.end() + 1
+
+
 def _without_quotes(given: re.Match[str], before: str, name: str, path: str) -> re.Pattern[str]:
     """How far a value reaches if it has no quotes."""
     is_joined = given[0].endswith("=")  # name=value
-    if re.search(r"\$\{[\w.]*$", before):  # a default, as in ${db.password:...}
-        return FIELD
-    if CODE.search(path) and not _is_a_setting_in_code(given, before):
+    if CODE.search(path) and not _is_a_setting(given, before):
+        if given["sign"] in (":", ":-") and re.search(r"\$\{[\w.]*$", before):
+            return DEFAULT  # ${db.password:...}
         # A word is a variable, except in "user=ann;password=..." and in a block of settings.
         return WORD if is_joined and (_in_string(given, before) or not before) else NUMBER
     if given["quote"] not in ("", "**"):  # as in JSON, whose line may go on
@@ -275,17 +284,17 @@ def _without_quotes(given: re.Match[str], before: str, name: str, path: str) -> 
     return REST_OF_LINE if is_setting else NOTHING
 
 
-def _is_a_setting_in_code(given: re.Match[str], before: str) -> bool:
-    """Whether the name starts a comment, or a line in a string of several lines."""
-    if re.fullmatch(r"\s*(#|//|--) ?(export )?", before):
+def _is_a_setting(given: re.Match[str], before: str) -> bool:
+    """Whether a name in code is exported, or starts a comment or a line of a long string."""
+    if re.fullmatch(r"\s*((#|//|--) ?)?export |\s*(#|//|--) ?", before):
         return True
-    starts_line = re.fullmatch(r"\s*(export )?[\w.]*", before) and re.search("[:=]", given["sign"])
-    return bool(starts_line) and any(given.end() in one for one in _long_strings(given.string))
+    starts_line = re.fullmatch(r"\s*[\w.]*", before) and re.search("[:=]", given["sign"])
+    return bool(starts_line) and bisect(_edges_of_long_strings(given.string), given.end()) % 2 == 1
 
 
 @lru_cache(maxsize=1)
-def _long_strings(code: str) -> list[range]:
-    return [range(*found.span()) for found in LONG_STRING.finditer(code)]
+def _edges_of_long_strings(code: str) -> list[int]:
+    return [edge for found in LONG_STRING.finditer(code) for edge in found.span()]
 
 
 def _in_string(given: re.Match[str], before: str) -> bool:
