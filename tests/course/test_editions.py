@@ -15,7 +15,10 @@ COURSE = sorted(path.name for path in NOTEBOOKS.glob("*.ipynb"))
 
 @pytest.fixture(params=["ba7cc13", "0f68e59"])
 def old(request, tmp_path):
-    return shutil.copytree(RELEASED / request.param / "lessons", tmp_path / "my lessons")
+    folder = shutil.copytree(RELEASED / request.param / "lessons", tmp_path / "my lessons")
+    for path in folder.iterdir():  # in a new clone, `run` would otherwise date them in the future
+        os.utime(path, (10**9, 10**9))
+    return folder
 
 
 def publish(folder, *sources):
