@@ -128,18 +128,38 @@ def test_an_unknown_sender_earns_nobody_a_mark(path):
 
 
 @pytest.mark.parametrize(
-    "owners",
+    "pile",  # the start of a file's name, whom it was made for, and its fate
     [
-        {"hw_1_al12": "ada", "hw_1_j_smith": "20270010", "hw_1_k_smith": NO_SENDER},
-        {"part_j_al12": "ada", "part_j_smith": "20270011"},
-        {"hw_k_al12": NO_SENDER, "hw_k_smith": NO_SENDER, "hw_may": "20270008"},
-        {"hw_1_al12": NO_SENDER, "hw_1_may": NO_SENDER, "late_k_smith": NO_SENDER},
+        [
+            ("hw_1_al12", "ada", "ada"),
+            ("hw_1_j_smith", "20270010", "20270010"),
+            ("hw_1_may", "ada", "20270008"),
+            ("hw_1_k_smith", "20270011", NO_SENDER),
+        ],
+        [("part_j_al12", "ada", "ada"), ("part_j_smith", "20270011", "20270011")],
+        [("hw_j_al12", "stranger", NO_SENDER), ("hw_j_may", "stranger", NO_SENDER)],
+        [("hw_j_al12", "ada", NO_SENDER), ("hw_j_may", "ada", NO_SENDER)],
+        [
+            ("hw_j_smith", "20270010", "20270010"),
+            ("hw_j_al12", "li1", NO_SENDER),
+            ("hw_j_may", "li2", NO_SENDER),
+        ],
+        [
+            ("hw_k_al12", "ada", NO_SENDER),
+            ("hw_k_smith", "20270011", NO_SENDER),
+            ("hw_may", "20270008", "20270008"),
+        ],
+        [
+            ("hw_1_al12", "ada", NO_SENDER),
+            ("hw_1_may", "20270008", NO_SENDER),
+            ("late_k_smith", "20270011", NO_SENDER),
+        ],
     ],
 )
-def test_only_the_whole_pile_can_show_that_blackboards_title_is_longer(owners):
-    for head in owners:
-        put(head + ATTEMPT, "20270011")
-    assert fates() == {head + ATTEMPT: owner for head, owner in owners.items()}
+def test_only_students_own_handouts_can_show_that_blackboards_title_is_longer(pile):
+    for head, made_for, _ in pile:
+        put(head + ATTEMPT, made_for)
+    assert fates() == {head + ATTEMPT: fate for head, _, fate in pile}
 
 
 def test_one_senders_two_files_do_not_shorten_their_login():

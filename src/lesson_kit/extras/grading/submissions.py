@@ -133,9 +133,9 @@ def _find_owners(found: list[Submission], register: Register) -> None:
         for spelling in (student.id, *logins, *map("".join, student.name_orders)):
             senders[spelling.casefold()].add(student)
     stamps = [next(_STAMP.finditer(one.path.casefold())).groupdict("") for one in found]
-    cut = _title_length({stamp["head"] for stamp in stamps} - {""}, set(senders))
-    for one, stamp in zip(found, stamps, strict=True):
-        made_for = ids.get(one.made_for.casefold())
+    handouts = [ids.get(one.made_for.casefold()) for one in found]
+    cut = _title_length([stamp["head"] for stamp in stamps], handouts, senders)
+    for one, stamp, made_for in zip(found, stamps, handouts, strict=True):
         name = squeezed(stamp["moodle"] or stamp["canvas"]) or stamp["head"].split("_", cut)[-1]
         fit = senders[name]  # of several with one name, Canvas's number or the handout picks one
         sender = _only(fit) or _only(fit & senders[stamp["number"]]) or _only(fit & {made_for})
@@ -156,14 +156,18 @@ def _find_owners(found: list[Submission], register: Register) -> None:
             one.owner = owner
 
 
-def _title_length(heads: set[str], logins: set[str]) -> int:
+def _title_length(
+    heads: list[str], handouts: list[Student | None], senders: dict[str, set[Student]]
+) -> int:
     """How many parts of Blackboard's `title_login` are the title. Both can hold underscores.
 
-    `hw_j_smith` is from `j_smith`, unless all the heads are `hw_j_`, and several end in a login.
+    `hw_j_smith` is from `j_smith`, unless all the heads are `hw_j_`, and after it several have
+    the login of the student whom the notebook was made for.
     """
-    cuts = [n for n in range(1, 20) if len({tuple(head.split("_")[:n]) for head in heads}) == 1]
-    known = {cut: len({head.split("_", cut)[-1] for head in heads} & logins) for cut in cuts}
-    return max((cut for cut in cuts if known[cut] > 1), key=known.__getitem__, default=1)
+    sent = [(head, who) for head, who in zip(heads, handouts, strict=True) if head]
+    cuts = [n for n in range(1, 20) if len({tuple(head.split("_")[:n]) for head, _ in sent}) == 1]
+    own = {n: {who for head, who in sent if who in senders[head.split("_", n)[-1]]} for n in cuts}
+    return max((n for n in cuts if len(own[n]) > 1), key=lambda n: len(own[n]), default=1)
 
 
 def _only(students: set[Student]) -> Student | None:
