@@ -30,6 +30,13 @@ def test_the_final_project_shows_the_waste_and_follows_the_saved_file(
     assert repaired.sizes[0] < 1_000 and repaired.tokens_sent < 100_000 < start.tokens_sent
 
 
+def test_an_agent_that_sent_nothing_stops_the_notebook_in_plain_words(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    kit.starter_file("final-project").write_text("def agent(client:", encoding="utf-8")
+    with pytest.raises(AssertionError, match="Your agent sent no request"):
+        work_through("08", tmp_path)
+
+
 def test_the_contests_figures():
     lean, board = {}, kit.Scoreboard()
     exec(LEAN_AGENT, lean)
